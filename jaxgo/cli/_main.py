@@ -1,0 +1,74 @@
+"""Finds the subcommand, parses its flags and turns bad input into one line."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import jax
+import tyro
+
+import jaxgo.cli
+from jaxgo.cli._output import describe, printable
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run `jaxgo` and exit with its status."""
+    name, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help"):
+        print(_usage())
+        return
+    if name == "--version":
+        from importlib.metadata import version
+
+        print("jaxgo", version("jaxgo"))
+        return
+    if name not in _names():
+        sys.exit(f"jaxgo: no command '{printable(name)}'; choose from {', '.join(_names())}")
+    command = _command(name)
+    options = tyro.cli(
+        command.Options, args=flags, prog=f"jaxgo {name}", config=(tyro.conf.FlagCreatePairsOff,)
+    )
+    _keep_compilations()
+    try:
+        sys.exit(command.run(options))
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        if os.environ.get("JAXGO_TRACEBACK"):
+            raise
+        sys.exit(f"jaxgo {name}: {describe(error)}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _names() -> list[str]:
+    modules = pkgutil.iter_modules(jaxgo.cli.__path__)
+    return [module.name for module in modules if not module.name.startswith("_")]
+
+
+def _command(name: str) -> ModuleType:
+    return importlib.import_module(f"jaxgo.cli.{name}")
+
+
+def _usage() -> str:
+    rows = [f"  {name:<10}{_command(name).Options.__doc__.splitlines()[0]}" for name in _names()]
+    head = ["usage: jaxgo COMMAND [--help]", "", "The game of Go in JAX.", ""]
+    return "\n".join([*head, *rows, "", "Example: jaxgo playouts --size 9 --games 10000"])
+
+
+def _keep_compilations() -> None:
+    """Let a second run skip compilation, unless the user has set a cache of their own."""
+    if jax.config.values["jax_compilation_cache_dir"]:
+        return
+    try:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxgo"
+        folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, RuntimeError):
+        return
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

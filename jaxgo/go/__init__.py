@@ -1,0 +1,1 @@
+"""The rules of Go: the one implementation that everything else rests on."""

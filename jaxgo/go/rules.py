@@ -1,0 +1,117 @@
+"""Rule sets. They are static: each one is a compilation of its own."""
+
+import dataclasses
+import operator
+from typing import Any, Literal, get_args
+
+BLACK = 1
+WHITE = -1
+EMPTY = 0
+
+MAX_SIZE = 52  # the largest board that SGF can name
+
+Ko = Literal["simple", "positional", "situational"]
+Scoring = Literal["area", "territory"]
+Compensation = Literal["none", "n", "n-1"]
+
+NAMED: dict[str, dict[str, Any]] = {
+    "chinese": {"ko": "positional", "compensation": "n"},
+    "japanese": {"ko": "simple", "scoring": "territory"},
+    "aga": {"ko": "situational", "compensation": "n-1"},
+    "new-zealand": {"ko": "situational", "suicide": True},
+    "tromp-taylor": {"ko": "positional", "suicide": True},
+}
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class Rules:
+    """A board's shape and the rules played on it.
+
+    Args:
+        size: The side of a square board, or `(rows, cols)`; each from 1 to 52.
+        ko: "simple" bans retaking a ko at once. "positional" bans any earlier board, and
+            "situational" any earlier board with the same player to move.
+        suicide: Whether a chain of two or more stones may take its own last liberty.
+        scoring: "area" counts stones and territory; "territory" counts territory and prisoners.
+        compensation: The points that White gets for n handicap stones.
+        max_moves: The game ends after this many moves, passes included. The default is three
+            times the number of points, and at least 64.
+    """
+
+    size: tuple[int, int]
+    ko: Ko
+    suicide: bool
+    scoring: Scoring
+    compensation: Compensation
+    max_moves: int
+
+    def __init__(
+        self,
+        size: int | tuple[int, int] = 19,
+        ko: Ko = "positional",
+        suicide: bool = False,
+        scoring: Scoring = "area",
+        *,
+        compensation: Compensation = "none",
+        max_moves: int | None = None,
+    ) -> None:
+        rows, cols = _shape(size)
+        limit = max(3 * rows * cols, 64) if max_moves is None else _whole("max_moves", max_moves)
+        if limit < 1:
+            raise ValueError(f"max_moves must be at least 1, not {limit}")
+        fields = {
+            "size": (rows, cols),
+            "ko": _one_of("ko", ko, get_args(Ko)),
+            "suicide": bool(_one_of("suicide", suicide, (False, True))),
+            "scoring": _one_of("scoring", scoring, get_args(Scoring)),
+            "compensation": _one_of("compensation", compensation, get_args(Compensation)),
+            "max_moves": limit,
+        }
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def named(cls, name: str, size: int | tuple[int, int] = 19, **changes: Any) -> "Rules":
+        """The "chinese", "japanese", "aga", "new-zealand" or "tromp-taylor" rules."""
+        return cls(size, **{**NAMED[_one_of("the rule set", name, tuple(NAMED))], **changes})
+
+    @property
+    def rows(self) -> int:
+        return self.size[0]
+
+    @property
+    def cols(self) -> int:
+        return self.size[1]
+
+    @property
+    def pass_move(self) -> int:
+        """The move that passes, which is also the number of points."""
+        return self.rows * self.cols
+
+    @property
+    def num_moves(self) -> int:
+        """The length of a legal mask or a policy: every point, then the pass."""
+        return self.rows * self.cols + 1
+
+
+def _shape(size: Any) -> tuple[int, int]:
+    sides = tuple(size) if isinstance(size, tuple | list) else (size, size)
+    if len(sides) != 2:
+        raise ValueError(f"size must be a number or (rows, cols), not {size!r}")
+    rows, cols = (_whole("size", side) for side in sides)
+    if not (1 <= rows <= MAX_SIZE and 1 <= cols <= MAX_SIZE):
+        raise ValueError(f"boards go from 1x1 to {MAX_SIZE}x{MAX_SIZE}, not {rows}x{cols}")
+    return rows, cols
+
+
+def _whole(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} must be a whole number, not {value!r}") from None
+
+
+def _one_of(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}; not {value!r}")
+    return value

@@ -1,0 +1,30 @@
+import os
+import shutil
+from pathlib import Path
+
+import jax
+import pytest
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """`data("pro19")` is that folder under $JAXGO_DATA. The test is skipped without it."""
+
+    def find(name):
+        root = os.environ.get("JAXGO_DATA")
+        if not root or not (Path(root) / name).exists():
+            pytest.skip(f"needs the game records '{name}' under $JAXGO_DATA")
+        return Path(root) / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def gnugo():
+    """The path of GNU Go. CI must have it; elsewhere the test is skipped without it."""
+    path = shutil.which("gnugo") or shutil.which("gnugo", path="/usr/games")
+    if not path:
+        (pytest.fail if os.environ.get("JAXGO_CI") else pytest.skip)("needs GNU Go")
+    return path

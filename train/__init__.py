@@ -1,0 +1,1 @@
+"""Training recipes. They ship in the package as `jaxgo.recipes`."""
