@@ -4,6 +4,8 @@ import dataclasses
 import operator
 from typing import Any, Literal, get_args
 
+import jax
+
 BLACK = 1
 WHITE = -1
 EMPTY = 0
@@ -23,6 +25,7 @@ NAMED: dict[str, dict[str, Any]] = {
 }
 
 
+@jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True, init=False)
 class Rules:
     """A board's shape and the rules played on it.

@@ -1,0 +1,5 @@
+"""Input planes for networks."""
+
+from jaxgo.features.zero import observe
+
+__all__ = ["observe"]

@@ -1,0 +1,75 @@
+"""How code written for a whole batch passes for a function of one game.
+
+`vmap` alone would put the batch first, where a CPU cannot vectorise over a dozen words, and it
+would turn every rare branch into work for all games. So the rules are written for a batch, and
+`per_game` hands them whatever batch the caller's `vmap`s add up to.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.custom_batching import custom_vmap
+from jax.experimental.xla_metadata import set_xla_metadata
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def per_game(batched: Function) -> Function:
+    """Turn a function whose arrays all lead with a batch axis into a function of one game."""
+    merging = custom_vmap(batched)
+
+    @merging.def_vmap
+    def merge(size: int, mapped: list[Any], *args: Any) -> tuple[Any, Any]:
+        def spread(is_mapped: bool, x: jax.Array) -> jax.Array:
+            return x if is_mapped else jnp.broadcast_to(x, (size, *x.shape))
+
+        args = jax.tree.map(spread, tuple(mapped), args)
+        inner = jax.tree.leaves(args)[0].shape[1]
+        result = merging(*jax.tree.map(lambda x: x.reshape(size * inner, *x.shape[2:]), args))
+        result = jax.tree.map(lambda x: x.reshape(size, inner, *x.shape[1:]), result)
+        return result, jax.tree.map(lambda _: True, result)
+
+    @functools.wraps(batched)
+    def one_game(*args: Any) -> Any:
+        return jax.tree.map(lambda x: x[0], merging(*jax.tree.map(lambda x: x[None], args)))
+
+    return cast(Function, jax.jit(one_game))
+
+
+def stage(function: Function) -> Function:
+    """Have a CPU compute the function's results once, and store them.
+
+    XLA counts integer operations as free, so it would fuse the whole move into each of its
+    results and compute it many times over. It fuses nothing across a call that it may not inline.
+    """
+
+    @jax.jit
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        # Calls within, such as `jnp.where`, would inherit the mark.
+        with set_xla_metadata(inlineable="true"):
+            return function(*args)
+
+    def apart(*args: Any) -> Any:
+        with set_xla_metadata(inlineable="false"):
+            return call(*args)
+
+    @functools.wraps(function)
+    def staged(*args: Any) -> Any:
+        return lax.platform_dependent(*args, cpu=apart, default=function)
+
+    return cast(Function, staged)
+
+
+def batch_last(tree: Any) -> Any:
+    """Move every array's batch axis from the front to the back."""
+    return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), tree)
+
+
+def batch_first(tree: Any) -> Any:
+    """Move every array's batch axis from the back to the front."""
+    return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), tree)

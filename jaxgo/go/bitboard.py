@@ -1,0 +1,173 @@
+"""Sets of points as bits, for a batch of games.
+
+Point (row, col) is bit `row * stride + col` of a string of 32-bit words. The stride leaves at
+least one unused bit after each row, so a shift by one never wraps around the edge:
+
+    0  1  2  .        a 3x3 board with stride 4:
+    4  5  6  .        the neighbours of p are p - 1, p + 1, p - 4 and p + 4
+    8  9 10
+
+Arrays are `[..., words, batch]`. A "point" here is a bit's number; a "move" is the public
+`row * cols + col`.
+"""
+
+import dataclasses
+import functools
+from typing import TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int32, UInt32
+
+Points: TypeAlias = UInt32[Array, "... words batch"]
+Point: TypeAlias = Int32[Array, "... batch"]
+
+NOWHERE = 1 << 20  # the point of a pass: far from every board, and so are its neighbours
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Grid:
+    """Where the points of a board lie among the bits."""
+
+    rows: int
+    cols: int
+
+    @functools.cached_property
+    def stride(self) -> int:
+        # A point's four neighbours must fall on four different bits of a word; see `chains`.
+        stride = self.cols + 1
+        while stride % 32 in (0, 1, 16, 31):
+            stride += 1
+        return stride
+
+    @property
+    def span(self) -> int:
+        """The number of bits from the first point to the last."""
+        return (self.rows - 1) * self.stride + self.cols
+
+    @property
+    def words(self) -> int:
+        return -(-self.span // 32)
+
+    @property
+    def steps(self) -> tuple[int, int, int, int]:
+        """From a point to its neighbours."""
+        return (-self.stride, -1, 1, self.stride)
+
+    @property
+    def board(self) -> np.ndarray:
+        """Every point."""
+        return self.constant(np.ones((self.rows, self.cols), bool))
+
+    @property
+    def edge(self) -> np.ndarray:
+        """The points on the first line."""
+        inside = np.zeros((self.rows, self.cols), bool)
+        inside[1:-1, 1:-1] = True
+        return self.constant(~inside)
+
+    def constant(self, marked: np.ndarray) -> np.ndarray:
+        """A `[rows, cols]` mask as a set that broadcasts over any batch."""
+        rows, cols = np.nonzero(marked)
+        bits = np.zeros(32 * self.words, bool)
+        bits[rows * self.stride + cols] = True
+        return np.packbits(bits, bitorder="little").view("<u4")[:, None]
+
+    def point_of(self, move: Point) -> Point:
+        """The point of a move; NOWHERE for a pass or a move off the board."""
+        point = move + lax.div(move, np.int32(self.cols)) * (self.stride - self.cols)
+        return jnp.where((move >= 0) & (move < self.rows * self.cols), point, NOWHERE)
+
+    def move_of(self, point: Point) -> Point:
+        """The move at a point; a pass for NOWHERE."""
+        move = point - lax.div(point, np.int32(self.stride)) * (self.stride - self.cols)
+        return jnp.minimum(move, self.rows * self.cols)
+
+    def pack(self, marked: Bool[Array, "... rows cols"]) -> UInt32[Array, "... words"]:
+        """Masks as sets, with no batch axis at the end."""
+        lead = marked.shape[:-2]
+        keep = [(0, 0)] * len(lead)
+        bits = jnp.pad(marked, [*keep, (0, 0), (0, self.stride - self.cols)])
+        bits = bits.reshape(*lead, self.rows * self.stride)[..., : self.span]
+        bits = jnp.pad(bits, [*keep, (0, 32 * self.words - self.span)])
+        bits = bits.reshape(*lead, self.words, 32).astype(jnp.uint32)
+        return union(bits << lax.broadcasted_iota(jnp.uint32, bits.shape, bits.ndim - 1), -1)
+
+    def unpack(self, points: UInt32[Array, "... words"]) -> Bool[Array, "... rows cols"]:
+        """The inverse of `pack`."""
+        lead = points.shape[:-1]
+        # Each row's own words first: then the bits come out in place, with no second pass.
+        pieces = [
+            self._window(points, row * self.stride + col)
+            for row in range(self.rows)
+            for col in range(0, self.cols, 32)
+        ]
+        rows = jnp.stack(pieces, -1)[..., None]
+        shape = (*rows.shape[:-1], min(self.cols, 32))
+        bits = (rows >> lax.broadcasted_iota(jnp.uint32, shape, len(shape) - 1)) & 1
+        width = -(-self.cols // 32) * shape[-1]
+        return bits.astype(bool).reshape(*lead, self.rows, width)[..., : self.cols]
+
+    def _window(self, points: UInt32[Array, "... words"], start: int) -> UInt32[Array, "..."]:
+        word, bit = divmod(start, 32)
+        low = points[..., word] >> bit
+        if bit == 0 or word + 1 == self.words:
+            return low
+        return low | (points[..., word + 1] << (32 - bit))
+
+    def beside(self, points: Points) -> Points:
+        """The neighbours of the points. Bits off the board may be set."""
+        up, left, right, down = (shift(points, step) for step in self.steps)
+        return up | left | right | down
+
+    def only(self, point: Point) -> Points:
+        """The set that holds just this point. It is empty for a point outside the words."""
+        shape = (*point.shape[:-1], self.words, point.shape[-1])
+        starts = 32 * lax.broadcasted_iota(jnp.int32, shape, len(shape) - 2)
+        # XLA defines a shift by 32 or more to give zero.
+        return np.uint32(1) << (point[..., None, :] - starts).astype(jnp.uint32)
+
+
+def shift(points: Points, step: int) -> Points:
+    """Move every point p to p + step."""
+    words, bits = divmod(step, 32)
+    near = _shift_words(points, words) << bits
+    return near | (_shift_words(points, words + 1) >> (32 - bits)) if bits else near
+
+
+def _shift_words(points: Points, words: int) -> Points:
+    if words == 0:
+        return points
+    if abs(words) >= points.shape[-2]:
+        return jnp.zeros_like(points)
+    padding = [(0, 0, 0)] * (points.ndim - 2) + [(words, -words, 0), (0, 0, 0)]
+    return lax.pad(points, np.uint32(0), padding)
+
+
+def union(sets: UInt32[Array, "..."], axis: int) -> UInt32[Array, "..."]:
+    """The bitwise or along an axis."""
+    return lax.reduce_or(sets, (axis % sets.ndim,))
+
+
+def count(points: Points) -> Int32[Array, "... batch"]:
+    """How many points each set holds."""
+    return lax.population_count(points).astype(jnp.int32).sum(-2, dtype=jnp.int32)
+
+
+def is_empty(points: Points) -> Bool[Array, "... batch"]:
+    return union(points, -2) == 0
+
+
+def keep_if(condition: Bool[Array, "... batch"], points: Points) -> Points:
+    """The points where the condition holds, and none elsewhere."""
+    return jnp.where(condition[..., None, :], points, np.uint32(0))
+
+
+def one_of(points: Points) -> Point:
+    """The last point of each set, or a negative number for an empty one."""
+    starts = 32 * lax.broadcasted_iota(jnp.int32, points.shape, points.ndim - 2)
+    highest = starts + 31 - lax.clz(points).astype(jnp.int32)
+    return jnp.where(points != 0, highest, -NOWHERE).max(-2)

@@ -1,0 +1,238 @@
+"""Placing a stone: merging chains, capturing, and keeping track of atari.
+
+No flood fill is needed, because each stone carries its chain's label, stored one bit to a set.
+The chain at a point is then the stones of that colour that agree with the point in every set.
+
+A chain's label is half the number of one of its points, rounded down. Points 2k and 2k + 1 lie
+side by side, so two chains of one colour never share a label.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int32, UInt32
+
+from jaxgo.go.batching import stage
+from jaxgo.go.bitboard import Grid, Point, Points, count, is_empty, keep_if, one_of, union
+
+
+class Position(NamedTuple):
+    """The stones as the player to move sees them. Each field is a set of points."""
+
+    mine: Array
+    theirs: Array
+    atari: Array  # stones of either colour whose chain has one liberty
+    labels: Array  # one set for each bit of a label; meaningless where no stone stands
+    ko: Array  # the point, if any, that would retake a ko at once
+
+
+class Probe(NamedTuple):
+    """What stands at some points. Each field is a word in which point p answers at bit p % 32.
+
+    A point's neighbours never share a bit, so one word answers for all four.
+    """
+
+    board: Array
+    mine: Array
+    theirs: Array
+    atari: Array
+    labels: Array
+
+
+def label_bits(grid: Grid) -> int:
+    return max(((grid.span - 1) >> 1).bit_length(), 1)
+
+
+def empty_points(grid: Grid, position: Position) -> Points:
+    return ~(position.mine | position.theirs) & grid.board
+
+
+def breathing_points(grid: Grid, position: Position) -> Points:
+    """The empty points where the mover's stone would have a liberty, after any capture."""
+    mine, theirs, atari = position.mine, position.theirs, position.atari
+    empty = empty_points(grid, position)
+    return empty & grid.beside(empty | (mine & ~atari) | (theirs & atari))
+
+
+def place(
+    grid: Grid, position: Position, point: Point, suicide: bool = False
+) -> tuple[Position, Int32[Array, " batch"]]:
+    """Put the mover's stone on an empty point, or pass with NOWHERE, and hand over the move.
+
+    The stone must have a liberty after its captures, unless `suicide` is set.
+
+    Returns:
+        The new position, and the number of stones captured; negative for a suicide.
+    """
+    stone, neighbours, around = _surroundings(grid, point)
+    probe = _probe(grid, position, around)
+    chains = _chains_at(position, probe, neighbours)
+    touched = _union_of(chains)
+    mine, theirs, merged, removed = _capture(position, stone, touched)
+    lost = jnp.zeros_like(point, bool)
+    if suicide:
+        lost = ~_breathes(probe) & ~is_empty(stone)
+        mine, removed = _give_up(mine, removed, merged, lost)
+    groups, empty = _survivors(grid, probe, neighbours, chains, merged, mine, theirs)
+    liberties, taken = _count_liberties(grid, groups, empty, removed)
+    atari, labels, ko = _mark(
+        position, point, probe, touched, groups, liberties, merged, removed, taken
+    )
+    atari = _rescue(grid, Position(mine, theirs, atari, labels, ko), removed, touched, stone)
+    return Position(theirs, mine, atari, labels, ko), jnp.where(lost, -taken, taken)
+
+
+def stones_after(grid: Grid, position: Position, point: Point) -> tuple[Points, Points]:
+    """Just the mover's stones and the opponent's after a move, suicide included."""
+    stone, neighbours, around = _surroundings(grid, point)
+    probe = _probe(grid, position, around)
+    touched = _union_of(_chains_at(position, probe, neighbours))
+    mine, theirs, merged, _ = _capture(position, stone, touched)
+    return mine & ~keep_if(~_breathes(probe), merged), theirs
+
+
+def chain_at(grid: Grid, position: Position, point: Point) -> Points:
+    """The chain that holds a point; no stones if the point is empty."""
+    probe = _probe(grid, position, _only(grid, point))
+    return _chains_at(position, probe, point[None])[0]
+
+
+@stage
+def _only(grid: Grid, point: Point) -> Points:
+    return grid.only(point)
+
+
+@stage
+def _surroundings(grid: Grid, point: Point) -> tuple[Points, Point, Points]:
+    up, left, right, down = (grid.only(point + step) for step in grid.steps)
+    neighbours = point[None] + np.array(grid.steps, np.int32)[:, None]
+    return grid.only(point), neighbours, up | left | right | down
+
+
+@stage
+def _probe(grid: Grid, position: Position, points: Points) -> Probe:
+    sets = (grid.board, position.mine, position.theirs, position.atari)
+    board, mine, theirs, atari = (union(points & each, -2) for each in sets)
+    return Probe(board, mine, theirs, atari, union(position.labels & points[None], -2))
+
+
+def _answer(word: UInt32[Array, " batch"], points: Point) -> UInt32[Array, "points 1 batch"]:
+    """All ones for each point whose bit is set in a probe's word, else zero."""
+    topmost = word[None] << (~points & 31).astype(jnp.uint32)
+    return (topmost.astype(jnp.int32) >> 31).astype(jnp.uint32)[:, None]
+
+
+@stage
+def _chains_at(position: Position, probe: Probe, points: Point) -> Points:
+    chains = position.mine[None] & _answer(probe.mine, points)
+    chains |= position.theirs[None] & _answer(probe.theirs, points)
+    for label, word in zip(position.labels, probe.labels, strict=True):
+        chains &= ~(label[None] ^ _answer(word, points))
+    return chains
+
+
+@stage
+def _union_of(chains: Points) -> Points:
+    return chains[0] | chains[1] | chains[2] | chains[3]
+
+
+@stage
+def _capture(
+    position: Position, stone: Points, touched: Points
+) -> tuple[Points, Points, Points, Points]:
+    merged = stone | (touched & position.mine)
+    captured = touched & position.theirs & position.atari
+    return position.mine | stone, position.theirs ^ captured, merged, captured
+
+
+def _breathes(probe: Probe) -> Bool[Array, " batch"]:
+    empty = probe.board & ~(probe.mine | probe.theirs)
+    return (empty | (probe.mine & ~probe.atari) | (probe.theirs & probe.atari)) != 0
+
+
+@stage
+def _give_up(
+    mine: Points, removed: Points, merged: Points, lost: Bool[Array, " batch"]
+) -> tuple[Points, Points]:
+    dead = keep_if(lost, merged)
+    return mine ^ dead, removed | dead
+
+
+@stage
+def _survivors(
+    grid: Grid,
+    probe: Probe,
+    neighbours: Point,
+    chains: Points,
+    merged: Points,
+    mine: Points,
+    theirs: Points,
+) -> tuple[Points, Points]:
+    """The chains whose liberties need counting, and the empty points.
+
+    Four counts suffice: a stone that stays has a side with no surviving enemy, and the merged
+    chain takes that side's place.
+    """
+    survives = _answer(probe.theirs & ~probe.atari, neighbours)
+    groups = (chains & survives) | ((merged & mine)[None] & ~survives)
+    return groups, ~(mine | theirs) & grid.board
+
+
+@stage
+def _count_liberties(
+    grid: Grid, groups: Points, empty: Points, removed: Points
+) -> tuple[Int32[Array, "4 batch"], Int32[Array, " batch"]]:
+    return count(grid.beside(groups) & empty[None]), count(removed)
+
+
+@stage
+def _mark(
+    position: Position,
+    point: Point,
+    probe: Probe,
+    touched: Points,
+    groups: Points,
+    liberties: Int32[Array, "4 batch"],
+    merged: Points,
+    removed: Points,
+    taken: Int32[Array, " batch"],
+) -> tuple[Points, Points, Points]:
+    atari = position.atari & ~touched
+    for group, its_liberties in zip(groups, liberties, strict=True):
+        atari |= keep_if(its_liberties == 1, group)
+
+    bit = lax.broadcasted_iota(jnp.int32, probe.labels.shape, 0)
+    label = (-((point[None] >> (bit + 1)) & 1)).astype(jnp.uint32)[:, None]
+    labels = (position.labels & ~merged[None]) | (label & merged[None])
+
+    # A lone stone that took one stone, and has no other liberty, could be taken straight back.
+    is_ko = (taken == 1) & (probe.theirs == probe.board) & ((probe.theirs & probe.atari) != 0)
+    return atari, labels, keep_if(is_ko, removed)
+
+
+def _rescue(
+    grid: Grid, position: Position, removed: Points, touched: Points, stone: Points
+) -> Points:
+    """Take out of atari the chains that gained liberties and were not counted anew."""
+
+    def free_one(carry: tuple[Points, Points, Point]) -> tuple[Points, Points, Point]:
+        atari, waiting, point = carry
+        chain = chain_at(grid, position, point)
+        waiting &= ~chain
+        return atari & ~chain, waiting, _one_of(waiting)
+
+    waiting = _next_to_removed(grid, position.atari, removed, touched, stone)
+    start = (position.atari, waiting, _one_of(waiting))
+    return lax.while_loop(lambda carry: carry[2].max() >= 0, free_one, start)[0]
+
+
+@stage
+def _next_to_removed(
+    grid: Grid, atari: Points, removed: Points, touched: Points, stone: Points
+) -> Points:
+    return grid.beside(removed) & atari & ~(touched | stone)
+
+
+_one_of = stage(one_of)

@@ -1,0 +1,203 @@
+"""Playing a move: turns, passes, the end of the game, and the next legal mask."""
+
+import enum
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgo.go import superko
+from jaxgo.go.batching import batch_first, batch_last, per_game, stage
+from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, is_empty, keep_if
+from jaxgo.go.chains import Position, breathing_points, empty_points, place
+from jaxgo.go.rules import BLACK, WHITE, Rules
+from jaxgo.go.state import End, State, grid_of, is_over, require_one_game, stones_of
+
+
+class Illegal(enum.IntEnum):
+    """Why a move may not be played."""
+
+    NOT = 0
+    OFF_BOARD = 1
+    OCCUPIED = 2
+    SUICIDE = 3
+    KO = 4
+    SUPERKO = 5
+    GAME_OVER = 6
+
+
+def play(state: State, move: ArrayLike) -> State:
+    """The state after a move: `row * cols + col` from the top left, or `rows * cols` to pass.
+
+    An illegal move leaves the board alone and forfeits the game. A finished game never changes.
+    """
+    require_one_game(state)
+    return _play(state, _as_move(move))
+
+
+def force(state: State, move: ArrayLike) -> State:
+    """Play a move as a record has it, even after the end or against the ko and suicide rules.
+
+    A move on a stone or off the board counts as a pass.
+    """
+    require_one_game(state)
+    return _force(state, _as_move(move))
+
+
+def give_turn(state: State, colour: ArrayLike) -> State:
+    """Let a colour move next, with no pass between. A finished game reopens if it can."""
+    require_one_game(state)
+    return _give_turn(state, jnp.asarray(colour).astype(jnp.int8))
+
+
+def why_illegal(state: State, move: ArrayLike) -> Array:
+    """An `Illegal`: the first reason that applies."""
+    require_one_game(state)
+    return _why_illegal(state, _as_move(move))
+
+
+def _as_move(move: ArrayLike) -> Array:
+    if isinstance(move, str):
+        raise TypeError(f"a move is a number, not {move!r}; jaxgo.Game takes moves by name")
+    if isinstance(move, int | np.integer) and not isinstance(move, bool):
+        return jnp.asarray(min(max(int(move), -1), NOWHERE), jnp.int32)
+    move = jnp.asarray(move)
+    if move.ndim or not jnp.issubdtype(move.dtype, jnp.integer):
+        raise TypeError(f"a move is one integer, not {move.dtype}{list(move.shape)}")
+    if move.dtype.itemsize > 4:
+        move = jnp.where((move >= 0) & (move < NOWHERE), move, NOWHERE)
+    return move.astype(jnp.int32)
+
+
+@per_game
+def _play(state: State, move: Array) -> State:
+    grid = grid_of(state)
+    point = grid.point_of(move)
+    allowed = (move == state.rules.pass_move) | _holds(grid, batch_last(state._legal), point)
+    moved = allowed & ~is_over(state)
+    stopped = jnp.where(is_over(state), state.end, np.int8(End.FORFEIT))
+    return _advance(state, jnp.where(moved, point, NOWHERE), moved, stopped, state.rules.suicide)
+
+
+@per_game
+def _force(state: State, move: Array) -> State:
+    grid = grid_of(state)
+    point = grid.point_of(move)
+    empty = _holds(grid, empty_points(grid, batch_last(state._position)), point)
+    point = jnp.where(empty, point, NOWHERE)
+    return _advance(state, point, jnp.ones_like(empty), state.end, suicide=True)
+
+
+@stage
+def _holds(grid: Grid, points: Points, point: Point) -> Array:
+    return ~is_empty(points & grid.only(point))
+
+
+def _advance(state: State, point: Point, moved: Array, stopped: Array, suicide: bool) -> State:
+    """Play in the games that `moved`. The others stay as they are, with the end `stopped`."""
+    rules, grid = state.rules, grid_of(state)
+    before = batch_last(state._position)
+    after, taken = place(grid, before, point, suicide)
+    position = _keep_stopped(moved, before, after)
+
+    move = grid.move_of(point)
+    number = state.move_number + moved.astype(jnp.int32)
+    end = jnp.where(number >= rules.max_moves, np.int8(End.MOVE_LIMIT), np.int8(End.NOT_YET))
+    passed_twice = (move == rules.pass_move) & (state.last_move == rules.pass_move)
+    end = jnp.where(passed_twice, np.int8(End.PASSES), end)
+    # The stones of a suicide are the opponent's prisoners.
+    gain = (taken * state._to_play.astype(jnp.int32))[:, None] * np.array(
+        [[BLACK, WHITE]], np.int32
+    )
+    recent = jnp.concatenate([jnp.stack(stones_of(state), 1)[:, None], state._recent[:, :-1]], 1)
+    state = state.replace(
+        move_number=number,
+        last_move=jnp.where(moved, move, state.last_move),
+        prisoners=state.prisoners + jnp.maximum(gain, 0),
+        end=jnp.where(moved, end, stopped),
+        _to_play=jnp.where(moved, -state._to_play, state._to_play),
+        _recent=jnp.where(moved[:, None, None, None], recent, state._recent),
+    )
+    return _settle(state, position, is_new=moved, in_turn=True)
+
+
+@stage
+def _keep_stopped(moved: Array, before: Position, after: Position) -> Position:
+    # A stopped game was given a pass, which changes only these three.
+    return after._replace(
+        mine=jnp.where(moved[None], after.mine, before.mine),
+        theirs=jnp.where(moved[None], after.theirs, before.theirs),
+        ko=jnp.where(moved[None], after.ko, before.ko),
+    )
+
+
+@per_game
+def begin(state: State) -> State:
+    """Enter a first position in its history, and work out its legal moves."""
+    position = batch_last(state._position)
+    history = state._history
+    if history is not None:
+        turn = superko.Turn(state._to_play, state.move_number)
+        history, _ = superko.remember(state.rules, history, position, turn, turn.number == 0)
+    legal = _allowed(state.rules, position, ~is_over(state))
+    return state.replace(_legal=batch_first(legal), _history=history)
+
+
+@per_game
+def _give_turn(state: State, colour: Array) -> State:
+    before = batch_last(state._position)
+    handed = before._replace(mine=before.theirs, theirs=before.mine, ko=before.ko & 0)
+    position = _keep_stopped(colour != state._to_play, before, handed)
+    at_limit = state.move_number >= state.rules.max_moves
+    end = jnp.where(at_limit, np.int8(End.MOVE_LIMIT), np.int8(End.NOT_YET))
+    end = jnp.where(state.end == np.int8(End.BAD_SETUP), state.end, end)
+    return _settle(state.replace(end=end, _to_play=colour), position, is_new=None, in_turn=False)
+
+
+def _settle(state: State, position: Position, is_new: Array | None, in_turn: bool) -> State:
+    """Store a position with its legal moves, and enter it in the history where it is new."""
+    rules, history = state.rules, state._history
+    legal = _allowed(rules, position, ~is_over(state))
+    if history is not None:
+        turn = superko.Turn(state._to_play, state.move_number)
+        if is_new is None:
+            keys = superko.current_keys(rules, history, position, turn)
+        else:
+            history, keys = superko.remember(rules, history, position, turn, is_new)
+        legal = superko.without_repeats(rules, history, position, turn, keys, legal, in_turn)
+    return state.replace(
+        _position=batch_first(position), _legal=batch_first(legal), _history=history
+    )
+
+
+def _no_lone_suicide(grid: Grid, position: Position) -> Points:
+    joins_a_chain = empty_points(grid, position) & grid.beside(position.mine)
+    return breathing_points(grid, position) | joins_a_chain
+
+
+def _placeable(rules: Rules, position: Position) -> Points:
+    """The points that are legal but for ko."""
+    return (_no_lone_suicide if rules.suicide else breathing_points)(Grid(*rules.size), position)
+
+
+@stage
+def _allowed(rules: Rules, position: Position, live: Array) -> Points:
+    return keep_if(live, _placeable(rules, position) & ~position.ko)
+
+
+@per_game
+def _why_illegal(state: State, move: Array) -> Array:
+    grid, position = grid_of(state), batch_last(state._position)
+    point = grid.point_of(move)
+    reasons = {
+        Illegal.GAME_OVER: is_over(state),
+        Illegal.NOT: (move == state.rules.pass_move)
+        | _holds(grid, batch_last(state._legal), point),
+        Illegal.OFF_BOARD: point == NOWHERE,
+        Illegal.OCCUPIED: ~_holds(grid, empty_points(grid, position), point),
+        Illegal.SUICIDE: ~_holds(grid, _placeable(state.rules, position), point),
+        Illegal.KO: _holds(grid, position.ko, point),
+    }
+    codes = [np.int8(reason) for reason in reasons]
+    return jnp.select(list(reasons.values()), codes, np.int8(Illegal.SUPERKO))

@@ -1,0 +1,35 @@
+"""The board's symmetries as numbers.
+
+Symmetry s flips the rows if bit 0 is set, then the columns if bit 1 is set, then transposes if
+bit 2 is set. A board that is not square has only the first four.
+"""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def orient(planes: Array, symmetry: ArrayLike) -> Array:
+    """Apply one symmetry to the first two axes."""
+    symmetry = jnp.asarray(symmetry)
+    planes = jnp.where(symmetry & 1 != 0, planes[::-1], planes)
+    planes = jnp.where(symmetry & 2 != 0, planes[:, ::-1], planes)
+    if planes.shape[0] != planes.shape[1]:
+        return planes
+    return jnp.where(symmetry & 4 != 0, planes.swapaxes(0, 1), planes)
+
+
+def inverse(symmetry: ArrayLike) -> Array:
+    """The symmetry that undoes this one."""
+    symmetry = jnp.asarray(symmetry)
+    return (symmetry & 4) | _flips(symmetry, swapped=symmetry & 4 != 0)
+
+
+def compose(first: Array, second: Array) -> Array:
+    """The one symmetry that does what these two do in turn."""
+    return first ^ (second & 4) ^ _flips(second, swapped=first & 4 != 0)
+
+
+def _flips(symmetry: Array, swapped: Array) -> Array:
+    """A flip of the rows after a transposition is a flip of the columns before it."""
+    return jnp.where(swapped, ((symmetry & 1) << 1) | ((symmetry >> 1) & 1), symmetry & 3)

@@ -1,0 +1,105 @@
+"""The state of a game, and what can be read from it."""
+
+import dataclasses
+import enum
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgo.go.bitboard import Grid
+from jaxgo.go.chains import Position
+from jaxgo.go.rules import BLACK, Rules
+from jaxgo.go.superko import History
+
+RECENT = 7  # earlier boards kept for the network's input
+
+
+class End(enum.IntEnum):
+    """Why a game ended: the values of `State.end`."""
+
+    NOT_YET = 0
+    PASSES = 1  # two in a row
+    MOVE_LIMIT = 2
+    FORFEIT = 3  # the player to move tried an illegal move
+    BAD_SETUP = 4  # `from_board` met a chain without liberties under `jit`, where it cannot raise
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class State:
+    """One game, as a pytree. Make one with `new_game` or `from_board`.
+
+    Attributes:
+        rules: The rules. They are static, so the games of a batch share them.
+        komi: float32. It may differ within a batch.
+        handicap: int32, the number of handicap stones.
+        move_number: int32, the moves played so far, passes included.
+        last_move: int32; -1 before the first move.
+        prisoners: int32[2], the stones that Black and that White have taken.
+        end: int8, an `End`.
+    """
+
+    rules: Rules = dataclasses.field(metadata={"static": True})
+    komi: Array
+    handicap: Array
+    move_number: Array
+    last_move: Array
+    prisoners: Array
+    end: Array
+    _to_play: Array
+    _position: Position
+    _legal: Array  # a set of points, worked out by the move before
+    _recent: Array  # [RECENT, 2, words]: Black's and White's stones, newest first
+    _history: History | None  # only under superko
+
+    def replace(self, **changes: Any) -> "State":
+        """A copy with some fields changed, such as `komi`."""
+        return dataclasses.replace(self, **changes)
+
+    def __repr__(self) -> str:
+        return f"State({self.rules}, komi={self.komi}, move_number={self.move_number})"
+
+
+def grid_of(state: State) -> Grid:
+    return Grid(*state.rules.size)
+
+
+def require_one_game(state: State) -> None:
+    if not isinstance(state, State):
+        raise TypeError(f"expected a jaxgo.State, not {type(state).__name__}")
+    if state.end.ndim:
+        raise ValueError(f"expected one game, not a batch of shape {state.end.shape}: use jax.vmap")
+
+
+def stones_of(state: State) -> tuple[Array, Array]:
+    """Black's stones and White's, as sets."""
+    black = (state._to_play == BLACK)[..., None]
+    mine, theirs = state._position.mine, state._position.theirs
+    return jnp.where(black, mine, theirs), jnp.where(black, theirs, mine)
+
+
+def to_play(state: State) -> Array:
+    """Whose move it is: int8, `BLACK` or `WHITE`."""
+    return state._to_play
+
+
+def is_over(state: State) -> Array:
+    """Whether the game has ended. `state.end` says why."""
+    return state.end != int(End.NOT_YET)
+
+
+@jax.jit
+def board(state: State) -> Array:
+    """The stones: int8[rows, cols] of `BLACK` (+1), `WHITE` (-1) and `EMPTY` (0)."""
+    black, white = (grid_of(state).unpack(stones) for stones in stones_of(state))
+    return black.astype(jnp.int8) - white.astype(jnp.int8)
+
+
+@jax.jit
+def legal_moves(state: State) -> Array:
+    """bool[rows * cols + 1]: the moves that `play` accepts. The last, the pass, is always set."""
+    lead = state.end.shape
+    points = grid_of(state).unpack(state._legal).reshape(*lead, state.rules.pass_move)
+    return jnp.pad(points, [(0, 0)] * len(lead) + [(0, 1)], constant_values=True)

@@ -1,0 +1,155 @@
+"""Running many playouts in a fixed number of lanes.
+
+Playouts differ in length, so every few moves the finished lanes hand in their results and take up
+the next playouts. Memory depends on the number of lanes, not of playouts.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxgo.go.batching import batch_last, stage
+from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points
+from jaxgo.go.chains import Position, empty_points, place
+from jaxgo.go.mixing import mix
+from jaxgo.go.rules import BLACK, Rules
+from jaxgo.go.scoring import areas
+from jaxgo.go.state import State, grid_of, is_over
+
+# (grid, position, the last point played, uint32 random bits) -> a legal point or NOWHERE.
+Policy = Callable[[Grid, Position, Point, Array], Point]
+
+
+class Lanes(NamedTuple):
+    """Playouts under way. The last axis of every array is the lane."""
+
+    job: Array  # game * playouts a game + playout
+    seed: Array  # uint32[2]
+    position: Position
+    first_to_play: Array
+    last: Point
+    passes: Array  # in a row; two end the playout
+    length: Array
+
+
+class Finished(NamedTuple):
+    """What the lanes hand in. The last axis of every array is the lane."""
+
+    job: Array  # out of range in a lane with nothing to hand in
+    areas: Points  # Black's and White's
+    length: Array
+    capped: Array
+
+
+def run(
+    states: State,
+    seeds: Array,
+    each: int,
+    policy: Policy,
+    collect: Callable[[Any, Finished], Any],
+    results: Any,
+    lanes: int,
+) -> Any:
+    """Play `each` playouts from every game of a batch, and fold them into `results`.
+
+    A playout's moves depend only on its game, that game's two words of `seeds`, and its number.
+    """
+    rules, grid = states.rules, grid_of(states)
+    jobs = len(seeds) * each
+    limit = move_limit(rules)
+    starts = _starts(states, seeds)
+
+    def take_up(job: Array) -> Lanes:
+        game = jnp.minimum(job // each, len(seeds) - 1)
+        start = jax.tree.map(lambda x: _for_lanes(x, game), starts)
+        number = mix(start.seed[0] + (job % each).astype(jnp.uint32))
+        return start._replace(
+            job=job,
+            seed=jnp.stack([number, mix(start.seed[1] ^ number)]),
+            passes=jnp.where(job < jobs, start.passes, 2),
+        )
+
+    def move(_: Array, now: Lanes) -> Lanes:
+        point = policy(grid, now.position, now.last, _random(now.seed, now.length))
+        point, passes, length = _count_move(point, now.passes, now.length, np.int32(limit))
+        position, _ = place(grid, now.position, point)
+        return now._replace(position=position, last=point, passes=passes, length=length)
+
+    def stretch(carry: tuple[Lanes, Array, Any]) -> tuple[Lanes, Array, Any]:
+        now, next_job, results = carry
+        now = lax.fori_loop(0, _stretch(rules), move, now)
+        done = (now.passes >= 2) | (now.length >= limit)
+        # Stretches are of even length, and idle lanes pass: the first player is to move again.
+        black = (now.first_to_play == BLACK)[None, None]
+        stones = jnp.stack([now.position.mine, now.position.theirs])
+        # Full boards cost the flood fill nothing.
+        stones = jnp.where(
+            done[None, None], jnp.where(black, stones, stones[::-1]), grid.board[None]
+        )
+        job = jnp.where(done, now.job, jobs)
+        results = collect(results, Finished(job, areas(grid, stones), now.length, now.passes < 2))
+
+        queue = jnp.cumsum(done, dtype=jnp.int32)
+        fresh = take_up(jnp.minimum(next_job + queue - 1, jobs))
+        now = jax.tree.map(
+            lambda new, old: lax.select(jnp.broadcast_to(done, old.shape), new, old), fresh, now
+        )
+        return now, jnp.minimum(next_job + queue[-1], jobs), results
+
+    # Under `shard_map`, a loop's carry must vary by device from the start.
+    zero = (seeds[0, 0] & 0).astype(jnp.int32) + states.move_number[0] * 0
+    width = min(lanes, jobs)
+    first = take_up(jnp.arange(width, dtype=jnp.int32) + zero)
+    start = jax.tree.map(lambda x: x + zero.astype(x.dtype), (first, jnp.int32(width), results))
+    return lax.while_loop(lambda carry: carry[0].job.min() < jobs, stretch, start)[2]
+
+
+def move_limit(rules: Rules) -> int:
+    """Simple ko lets a playout cycle, so it is cut off after this many moves of its own."""
+    return max(3 * rules.pass_move, 64)
+
+
+def _stretch(rules: Rules) -> int:
+    """The moves between refills: a refill costs a few moves, and an idle lane half a stretch."""
+    return 2 * max(2, round(np.sqrt(rules.pass_move) * 0.9))
+
+
+def _starts(states: State, seeds: Array) -> Lanes:
+    grid, position = grid_of(states), batch_last(states._position)
+    # The first move obeys the game's own ko rule.
+    banned = empty_points(grid, position) & ~batch_last(states._legal)
+    passed = (states.last_move == states.rules.pass_move).astype(jnp.int32)
+    zeros = jnp.zeros_like(states.move_number)
+    return Lanes(
+        job=zeros,
+        seed=seeds.T,
+        position=position._replace(ko=banned),
+        first_to_play=states._to_play,
+        last=grid.point_of(states.last_move),
+        passes=jnp.where(is_over(states), 2, passed),
+        length=zeros,
+    )
+
+
+def _for_lanes(values: Array, game: Array) -> Array:
+    if values.shape[-1] == 1:
+        return jnp.broadcast_to(values, (*values.shape[:-1], len(game)))
+    return jnp.take(values, game, axis=-1, mode="clip")
+
+
+@stage
+def _random(seed: Array, length: Array) -> Array:
+    return mix(mix(seed[0] + length.astype(jnp.uint32) * np.uint32(0x9E3779B9)) ^ seed[1])
+
+
+@stage
+def _count_move(
+    point: Point, passes: Array, length: Array, limit: Array
+) -> tuple[Point, Array, Array]:
+    live = (passes < 2) & (length < limit)
+    passes = jnp.where(live, jnp.where(point == NOWHERE, passes + 1, 0), passes)
+    return jnp.where(live, point, NOWHERE), passes, length + live.astype(jnp.int32)

@@ -1,0 +1,102 @@
+"""The light policy: a uniform choice among the legal points that are not one's own eyes."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Int32, UInt32
+
+from jaxgo.go.batching import stage
+from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, shift, union
+from jaxgo.go.chains import Position, empty_points
+
+
+def light_policy(
+    grid: Grid, position: Position, last: Point, random: UInt32[Array, " batch"]
+) -> Point:
+    """The next point to play, or NOWHERE if there is none."""
+    return pick(candidates(grid, position), random)
+
+
+def eyes(grid: Grid, position: Position) -> Points:
+    """The mover's eyes, and some points that are not empty.
+
+    An eye has only the mover's stones beside it, and at most one enemy stone on a diagonal; none
+    at the edge.
+    """
+    return _eyes(grid, ~position.mine & grid.board, position.theirs)
+
+
+def _eyes(grid: Grid, not_mine: Points, theirs: Points) -> Points:
+    stride = grid.stride
+    a, b, c, d = (shift(theirs, k) for k in (-stride - 1, -stride + 1, stride - 1, stride + 1))
+    false_eye = (a & b) | (c & d) | ((a | b) & (c | d)) | ((a | b | c | d) & grid.edge)
+    return ~(grid.beside(not_mine) | false_eye)
+
+
+def candidates(grid: Grid, position: Position) -> Points:
+    """The points that a playout may choose: no suicide, no ko, and no eye of one's own."""
+    return _candidates(grid, position, *_open_points(grid, position))
+
+
+@stage
+def _open_points(grid: Grid, position: Position) -> tuple[Points, Points]:
+    mine, theirs, atari = position.mine, position.theirs, position.atari
+    return ~((mine & atari) | (theirs & ~atari)) & grid.board, ~mine & grid.board
+
+
+@stage
+def _candidates(grid: Grid, position: Position, breath: Points, not_mine: Points) -> Points:
+    legal = empty_points(grid, position) & grid.beside(breath) & ~position.ko
+    return legal & ~_eyes(grid, not_mine, position.theirs)
+
+
+def pick(points: Points, random: UInt32[Array, " batch"]) -> Point:
+    """A uniform choice from each set, or NOWHERE from an empty one."""
+    counts = _counts(points)
+    through = _running_total(counts)
+    rank = _rank(through, random)
+    word, place = _locate(points, counts, through, rank)
+    return _nth_bit(word, place)
+
+
+@stage
+def _counts(points: Points) -> Int32[Array, "words batch"]:
+    return lax.population_count(points).astype(jnp.int32)
+
+
+@stage
+def _running_total(counts: Int32[Array, "words batch"]) -> Int32[Array, "words batch"]:
+    earlier = np.tri(len(counts), dtype=bool).T[:, :, None]
+    return jnp.where(earlier, counts[:, None], 0).sum(0, dtype=jnp.int32)
+
+
+@stage
+def _rank(
+    through: Int32[Array, "words batch"], random: UInt32[Array, " batch"]
+) -> Int32[Array, " batch"]:
+    """random * total / 2**32, in halves because 64-bit integers may be off."""
+    total = through[-1].astype(jnp.uint32)
+    return (((random >> 16) * total + (((random & 0xFFFF) * total) >> 16)) >> 16).astype(jnp.int32)
+
+
+@stage
+def _locate(
+    points: Points,
+    counts: Int32[Array, "words batch"],
+    through: Int32[Array, "words batch"],
+    rank: Int32[Array, " batch"],
+) -> tuple[UInt32[Array, " batch"], UInt32[Array, " batch"]]:
+    """The word that holds the point of this rank, and 32 * its index + the rank within it."""
+    within = (rank[None] - through + counts).astype(jnp.uint32)
+    holds = within < counts.astype(jnp.uint32)
+    place = 32 * lax.broadcasted_iota(jnp.uint32, points.shape, 0) + within
+    return union(jnp.where(holds, points, 0), 0), union(jnp.where(holds, place, 0), 0)
+
+
+@stage
+def _nth_bit(word: UInt32[Array, " batch"], place: UInt32[Array, " batch"]) -> Point:
+    rank, bit = place & 31, jnp.zeros_like(place)
+    for width in (16, 8, 4, 2, 1):
+        below = lax.population_count(word << (32 - width - bit))
+        bit |= jnp.where(below <= rank, np.uint32(width), 0)
+    return jnp.where(word == 0, NOWHERE, (place - rank + bit).astype(jnp.int32))

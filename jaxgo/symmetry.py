@@ -1,0 +1,96 @@
+"""The board's symmetries, for planes, policies, moves and whole states.
+
+A symmetry is a number below `count(rules)`, and may be traced. It flips the rows if bit 0 is set,
+then the columns if bit 1 is set, then transposes if bit 2 is set. 0 changes nothing.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgo.go.chains import Position
+from jaxgo.go.labelling import position_from
+from jaxgo.go.orientation import compose, inverse, orient
+from jaxgo.go.rules import Rules
+from jaxgo.go.state import State, grid_of, require_one_game
+
+__all__ = [
+    "count",
+    "inverse",
+    "transform_move",
+    "transform_planes",
+    "transform_policy",
+    "transform_state",
+]
+
+
+def count(rules: Rules) -> int:
+    """8 for a square board, 4 for any other."""
+    return 8 if rules.rows == rules.cols else 4
+
+
+def transform_planes(planes: ArrayLike, symmetry: ArrayLike) -> Array:
+    """Turn an array of shape `[rows, cols, ...]`: a board, ownership, or an observation."""
+    planes = jnp.asarray(planes)
+    if planes.ndim < 2:
+        raise ValueError(f"expected shape [rows, cols, ...], not {planes.shape}")
+    return orient(planes, _checked(symmetry, planes.shape[0] == planes.shape[1]))
+
+
+def transform_policy(rules: Rules, policy: ArrayLike, symmetry: ArrayLike) -> Array:
+    """Turn anything with one entry a move: probabilities, logits, or a legal mask."""
+    policy = jnp.asarray(policy)
+    if policy.shape != (rules.num_moves,):
+        raise ValueError(f"expected shape ({rules.num_moves},), not {policy.shape}")
+    points = transform_planes(policy[:-1].reshape(rules.size), symmetry)
+    return jnp.concatenate([points.ravel(), policy[-1:]])
+
+
+def transform_move(rules: Rules, move: ArrayLike, symmetry: ArrayLike) -> Array:
+    """Where a move lands. A pass, or a number that is no move, stays as it is."""
+    symmetry = _checked(symmetry, rules.rows == rules.cols)
+    move = jnp.asarray(move).astype(jnp.int32)
+    row, col = move // rules.cols, move % rules.cols
+    row = jnp.where(symmetry & 1 != 0, rules.rows - 1 - row, row)
+    col = jnp.where(symmetry & 2 != 0, rules.cols - 1 - col, col)
+    turned = jnp.where(symmetry & 4 != 0, col * rules.cols + row, row * rules.cols + col)
+    return jnp.where((move >= 0) & (move < rules.pass_move), turned, move)
+
+
+def transform_state(state: State, symmetry: ArrayLike) -> State:
+    """The game as if every move had been played turned. Ko and superko carry over."""
+    require_one_game(state)
+    return _transform_state(state, _checked(symmetry, state.rules.rows == state.rules.cols))
+
+
+@jax.jit
+def _transform_state(state: State, symmetry: Array) -> State:
+    grid, old, history = grid_of(state), state._position, state._history
+
+    def turn(sets: Array) -> Array:
+        planes = jnp.moveaxis(grid.unpack(sets), (-2, -1), (0, 1))
+        return grid.pack(jnp.moveaxis(orient(planes, symmetry), (0, 1), (-2, -1)))
+
+    # Labels are points' numbers, so the chains are labelled anew.
+    stones = grid.unpack(old.mine).astype(jnp.int8) - grid.unpack(old.theirs).astype(jnp.int8)
+    position: Position = position_from(grid, orient(stones, symmetry))[0]
+    if history is not None:
+        history = history._replace(symmetry=compose(history.symmetry, symmetry))
+    return state.replace(
+        last_move=transform_move(state.rules, state.last_move, symmetry),
+        _position=position._replace(ko=turn(old.ko)),
+        _legal=turn(state._legal),
+        _recent=turn(state._recent),
+        _history=history,
+    )
+
+
+def _checked(symmetry: ArrayLike, is_square: bool) -> Array:
+    limit = 8 if is_square else 4
+    if np.ndim(symmetry):
+        raise ValueError("expected one symmetry; use jax.vmap for several")
+    if not isinstance(symmetry, jax.core.Tracer) and symmetry not in range(limit):
+        raise ValueError(f"this board's symmetries go from 0 to {limit - 1}, not {symmetry}")
+    return jnp.asarray(symmetry).astype(jnp.int32) & (limit - 1)
