@@ -1,6 +1,27 @@
 """Tree search. Every search here takes a batch of games."""
 
+from jaxgo.search.loop import Search, Select
 from jaxgo.search.model import Evaluate, recurrent_fn, root_output
-from jaxgo.search.policies import gumbel, puct, puct_qtransform
+from jaxgo.search.policies import gumbel, puct, uct
+from jaxgo.search.rollouts import Rollouts
+from jaxgo.search.selection import Puct, Ucb1, puct_qtransform
+from jaxgo.search.tree import best_move, bytes_per_node, nodes_used, variations
 
-__all__ = ["Evaluate", "gumbel", "puct", "puct_qtransform", "recurrent_fn", "root_output"]
+__all__ = [
+    "Evaluate",
+    "Puct",
+    "Rollouts",
+    "Search",
+    "Select",
+    "Ucb1",
+    "best_move",
+    "bytes_per_node",
+    "gumbel",
+    "nodes_used",
+    "puct",
+    "puct_qtransform",
+    "recurrent_fn",
+    "root_output",
+    "uct",
+    "variations",
+]

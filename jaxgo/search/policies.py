@@ -1,4 +1,4 @@
-"""Gumbel and PUCT search over a batch of games."""
+"""Whole searches for a move: Gumbel, PUCT and UCT."""
 
 import functools
 from typing import Any
@@ -6,11 +6,20 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import mctx
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxgo.go.state import State, legal_moves
-from jaxgo.search.model import ILLEGAL_LOGIT, Evaluate, mask_logits, recurrent_fn, root_output
+from jaxgo.search.loop import Search, Select, roots, simulate
+from jaxgo.search.model import Evaluate, mask_logits
+from jaxgo.search.rollouts import Rollouts
+from jaxgo.search.selection import Puct, Ucb1
+from jaxgo.search.tree import best_move, with_room
+
+# The paper's scale for Go is 1 on values from 0 to 1. Ours span twice that.
+gumbel_qtransform = functools.partial(
+    mctx.qtransform_completed_by_mix_value, value_scale=0.5, rescale_values=False
+)
 
 
 def gumbel(
@@ -32,26 +41,47 @@ def gumbel(
         states: A batch of games.
         simulations: How many positions to evaluate for each game; static.
         considered: How many moves are sampled at the root; static.
-        noise: The scale of the Gumbel noise: 1 for self-play, 0 for the strongest play.
+        noise: The scale of the Gumbel noise, one number or one a game: 1 for self-play, 0 for the
+            strongest play.
 
     Returns:
         `action`, the move to play; `action_weights`, the policy to learn; and `search_tree`.
     """
     _check(simulations)
+    if considered < 1:
+        raise ValueError(f"a search must consider at least 1 move, not {considered}")
+
+    def select(key: Array, tree: mctx.Tree, node: Array, depth: Array) -> Array:
+        return lax.cond(
+            depth == 0,
+            lambda: mctx.gumbel_muzero_root_action_selection(
+                key,
+                tree,
+                node,
+                num_simulations=simulations,
+                max_num_considered_actions=considered,
+                qtransform=gumbel_qtransform,
+            ),
+            lambda: mctx.gumbel_muzero_interior_action_selection(
+                key, tree, node, depth, qtransform=gumbel_qtransform
+            ),
+        )
+
     root_key, key = jax.random.split(key)
-    return mctx.gumbel_muzero_policy(
-        params,
-        key,
-        root_output(evaluate, params, root_key, states),
-        recurrent_fn(evaluate),
-        simulations,
-        invalid_actions=~legal_moves(states),
-        qtransform=functools.partial(
-            mctx.qtransform_completed_by_mix_value, value_scale=0.5, rescale_values=False
-        ),
-        max_num_considered_actions=considered,
-        gumbel_scale=noise,
-    )
+    key, noise_key = jax.random.split(key)
+    search = Search(evaluate, select)
+    tree = with_room(roots(search, params, root_key, states), simulations + 1)
+    logits = tree.children_prior_logits[:, 0]
+    scale = jnp.asarray(noise, jnp.float32).reshape(-1, 1)
+    draw = scale * jax.random.gumbel(noise_key, logits.shape, jnp.float32)
+    tree = tree.replace(extra_data=tree.extra_data._replace(root_gumbel=draw))
+    tree = simulate(search, params, key, tree, simulations)
+
+    visits = tree.children_visits[:, 0]
+    improved = logits + jax.vmap(gumbel_qtransform, (0, None))(tree, 0)
+    survivors = jnp.where(visits == visits.max(1, keepdims=True), draw + improved, -jnp.inf)
+    move = jnp.argmax(survivors, 1).astype(jnp.int32)
+    return mctx.PolicyOutput(action=move, action_weights=jax.nn.softmax(improved), search_tree=tree)
 
 
 def puct(
@@ -64,6 +94,7 @@ def puct(
     exploration: float = 1.25,
     noise: float = 0.0,
     temperature: ArrayLike = 0.0,
+    leaves: int = 1,
 ) -> mctx.PolicyOutput:
     """AlphaZero's search. The first five arguments and the result are as in `gumbel`.
 
@@ -72,26 +103,17 @@ def puct(
         noise: The share of Dirichlet noise in the root's prior; AlphaZero's self-play used 0.25.
         temperature: One number, or one a game. Moves are drawn in proportion to visits to the
             power of 1 / temperature; 0 takes the most visited.
+        leaves: The positions that each game evaluates at a time; see `Search`.
     """
     _check(simulations)
     root_key, noise_key, search_key, move_key = jax.random.split(key, 4)
     legal = legal_moves(states)
-    root = root_output(evaluate, params, root_key, states)
+    search = Search(evaluate, Puct(exploration), leaves)
+    tree = roots(search, params, root_key, states)
     if noise:
-        root = root.replace(prior_logits=_with_noise(noise_key, root.prior_logits, legal, noise))
-    select = functools.partial(
-        mctx.muzero_action_selection, pb_c_init=exploration, qtransform=puct_qtransform
-    )
-    tree = mctx.search(
-        params,
-        search_key,
-        root=root,
-        recurrent_fn=recurrent_fn(evaluate),
-        root_action_selection_fn=functools.partial(select, depth=0),
-        interior_action_selection_fn=select,
-        num_simulations=simulations,
-        invalid_actions=~legal,
-    )
+        logits = _with_noise(noise_key, tree.children_prior_logits[:, 0], legal, noise)
+        tree = tree.replace(children_prior_logits=logits[:, None])
+    tree = simulate(search, params, search_key, with_room(tree, simulations + 1), simulations)
     summary = tree.summary()
     # Dividing by a tiny temperature would overflow; scaling the noise is the same draw.
     spread = jnp.asarray(temperature, jnp.float32).reshape(-1, 1)
@@ -102,16 +124,34 @@ def puct(
     return mctx.PolicyOutput(action=move, action_weights=summary.visit_probs, search_tree=tree)
 
 
-def puct_qtransform(tree: mctx.Tree, node: Array) -> Array:
-    """Values from 0 to 1 for `mctx.muzero_policy`, which keep it off illegal moves at any depth.
+def uct(
+    key: Array,
+    states: State,
+    playouts: int,
+    *,
+    select: Select | None = None,
+    rollouts: Rollouts | None = None,
+    leaves: int = 1,
+) -> mctx.PolicyOutput:
+    """Search without a network: each new leaf is worth the result of one playout.
 
-    An untried move is worth as much as its parent. mctx's own transforms make it worth the least,
-    so that under flat priors every simulation follows the first.
+    Args:
+        key: A JAX random key.
+        states: A batch of games.
+        playouts: How many for each game; static.
+        select: The selection rule; `Ucb1()` by default.
+        rollouts: The kind of playouts; light ones by default.
+        leaves: The playouts that each game runs at a time; see `Search`.
+
+    Returns:
+        `action`, the most visited move; `action_weights`, the shares of visits; and `search_tree`.
     """
-    tried = tree.children_visits[node] > 0
-    values = jnp.where(tried, tree.qvalues(node), tree.node_values[node])
-    is_legal = tree.children_prior_logits[node] > ILLEGAL_LOGIT / 2
-    return jnp.where(is_legal, (values + 1) / 2, ILLEGAL_LOGIT)
+    _check(playouts)
+    root_key, key = jax.random.split(key)
+    search = Search(rollouts or Rollouts(), select or Ucb1(), leaves)
+    tree = search.grow(None, key, search.start(None, root_key, states, playouts + 1), playouts)
+    weights = tree.summary().visit_probs
+    return mctx.PolicyOutput(action=best_move(tree), action_weights=weights, search_tree=tree)
 
 
 def _with_noise(key: Array, logits: Array, legal: Array, share: float) -> Array:

@@ -1,0 +1,115 @@
+"""Judging positions without a network, by one playout each."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxgo.go.batching import batch_first, batch_last, stage
+from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, count
+from jaxgo.go.chains import Position, empty_points, place
+from jaxgo.go.mixing import mix
+from jaxgo.go.scoring import areas, outcome, white_bonus
+from jaxgo.go.state import State, grid_of, is_over
+from jaxgo.playout.light import candidates, light_policy
+
+_FEW = 6  # with no more points than this left to play, a pass may be the way to keep a seki
+
+
+@dataclasses.dataclass(frozen=True)
+class Rollouts:
+    """An evaluator for `Search` that needs no parameters. A value is one playout's result.
+
+    Its logits are noise that orders the untried moves. They rule out filling one's own eye, and a
+    pass that loses at once or comes while much of the board is open.
+
+    Attributes:
+        amaf: Also report who first played each point, which `Rave` needs.
+    """
+
+    amaf: bool = False
+
+    def __call__(self, params: Any, key: Array, states: State) -> tuple[Array, ...]:
+        seeds = jax.random.bits(key, (2, len(states.komi)), jnp.uint32)
+        grid, sign = grid_of(states), states._to_play.astype(jnp.float32)
+        start = _start(states)
+        lead, first = _play_out(grid, start, seeds)
+        value = jnp.sign(lead - sign * white_bonus(states.rules, states.komi, states.handicap))
+
+        passed = states.last_move == states.rules.pass_move
+        as_it_stands = lax.cond(passed.any(), jax.vmap(outcome), lambda games: games.komi, states)
+        can_win = passed & (as_it_stands * sign > 0)
+        points = candidates(grid, start.position)
+        may_pass = jnp.where(passed & (as_it_stands * sign < 0), 0, _FEW) >= count(points)
+        allowed = jnp.concatenate(
+            [_by_move(grid, points) & ~can_win[:, None], (may_pass | can_win)[:, None]], 1
+        )
+        moves = lax.broadcasted_iota(jnp.uint32, allowed.shape, 1)
+        noise = (
+            mix(mix(moves + seeds[1, :, None]) ^ seeds[0, :, None]).astype(jnp.float32) / 2.0**32
+        )
+        results = (jnp.where(allowed, noise, -jnp.inf), jnp.where(can_win, 1, value))
+        if not self.amaf:
+            return results
+        mine, theirs = (_by_move(grid, side).astype(jnp.int8) for side in first)
+        return (*results, jnp.pad(mine - theirs, [(0, 0), (0, 1)]))
+
+
+class _Lanes(NamedTuple):
+    """Playouts under way. The last axis of every array is the lane."""
+
+    position: Position
+    last: Point
+    passes: Array  # in a row
+    length: Array
+    first: tuple[Points, Points]  # where the starting player, and the other, played first
+
+
+def _start(states: State) -> _Lanes:
+    grid, position = grid_of(states), batch_last(states._position)
+    # The first move obeys the game's own ko rule.
+    banned = empty_points(grid, position) & ~batch_last(states._legal)
+    passes = jnp.where(is_over(states), 2, 0).astype(jnp.int32)
+    last = grid.point_of(states.last_move)
+    return _Lanes(position._replace(ko=banned), last, passes, passes * 0, (banned & 0, banned & 0))
+
+
+def _play_out(grid: Grid, start: _Lanes, seeds: Array) -> tuple[Array, tuple[Points, Points]]:
+    """The lead in area of the player who starts, and where each player played first."""
+    limit = max(3 * grid.rows * grid.cols, 64)
+
+    def move(carry: tuple[_Lanes, Array]) -> tuple[_Lanes, Array]:
+        now, turn = carry
+        point = light_policy(grid, now.position, now.last, _random(seeds, turn))
+        point, passes, length, first = _note(grid, now, point)
+        return _Lanes(place(grid, now.position, point)[0], point, passes, length, first), turn + 1
+
+    def is_going(carry: tuple[_Lanes, Array]) -> Array:
+        return (carry[0].passes.min() < 2) & (carry[1] < limit)
+
+    end, _ = lax.while_loop(is_going, move, (start, jnp.uint32(0)))
+    area = count(areas(grid, jnp.stack([end.position.mine, end.position.theirs])))
+    lead = jnp.where(end.length & 1, area[1] - area[0], area[0] - area[1])
+    return lead.astype(jnp.float32), end.first
+
+
+@stage
+def _random(seeds: Array, turn: Array) -> Array:
+    return mix(mix(seeds[0] + turn * np.uint32(0x9E3779B9)) ^ seeds[1])
+
+
+@stage
+def _note(grid: Grid, now: _Lanes, point: Point) -> tuple[Any, ...]:
+    """Count a move. A playout that has ended goes on passing."""
+    point = jnp.where(now.passes < 2, point, NOWHERE)
+    new = grid.only(point) & ~(now.first[0] | now.first[1])
+    second = (-(now.length & 1)).astype(jnp.uint32)[None]
+    first = (now.first[0] | (new & ~second), now.first[1] | (new & second))
+    return point, jnp.where(point == NOWHERE, now.passes + 1, 0), now.length + 1, first
+
+
+def _by_move(grid: Grid, points: Points) -> Array:
+    return grid.unpack(batch_first(points)).reshape(-1, grid.rows * grid.cols)
