@@ -1,5 +1,7 @@
-"""Input planes for networks."""
+"""Input planes for networks. Each function takes one game."""
 
+from jaxgo.features.go import go_planes
+from jaxgo.features.liberties import liberties
 from jaxgo.features.zero import observe
 
-__all__ = ["observe"]
+__all__ = ["go_planes", "liberties", "observe"]

@@ -1,0 +1,56 @@
+"""Input planes that tell a network some Go, after KataGo's."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgo.features.liberties import liberties
+from jaxgo.go.scoring import ownership, white_bonus
+from jaxgo.go.state import State, board, grid_of, to_play
+
+
+@jax.jit
+def go_planes(state: State) -> Array:
+    """float32[rows, cols, 16], as the player to move sees the board.
+
+    | Planes | Hold |
+    |---|---|
+    | 0 | ones, which show where the edge is |
+    | 1, 2 | the mover's stones, and the opponent's |
+    | 3 to 5 | stones whose chain has one, two, and three liberties |
+    | 6 | empty points that the mover may not play |
+    | 7 to 9 | the stones played one, two, and three moves ago |
+    | 10, 11 | the mover's territory and the opponent's, with every stone counted as alive |
+    | 12 | komi for the mover, divided by 15 |
+    | 13 | whether the last move was a pass |
+    | 14 | if so, +1 where a pass would win by area, and -1 where it would lose |
+    | 15 | where komi lies between the two nearest area counts with no seki, from -1 to +1 |
+    """
+    rules, grid, mover = state.rules, grid_of(state), to_play(state)
+    stones, breaths = board(state) * mover, liberties(state)
+    owner = ownership(state) * mover
+    empty = stones == 0
+
+    now = state._position.mine | state._position.theirs
+    occupied = jnp.concatenate([now[None], state._recent[:3, 0] | state._recent[:3, 1]])
+    # Set-up stones were never played.
+    was_played = jnp.arange(3, dtype=jnp.int32) < state.move_number
+    played = grid.unpack(occupied[:-1] & ~occupied[1:]) & was_played[:, None, None]
+
+    komi = -white_bonus(rules, state.komi, state.handicap) * mover.astype(jnp.float32)
+    passed = (state.last_move == rules.pass_move).astype(jnp.float32)
+    planes = [
+        1.0,
+        stones > 0,
+        stones < 0,
+        *(breaths == count for count in (1, 2, 3)),
+        empty & ~grid.unpack(state._legal),
+        *played,
+        empty & (owner > 0),
+        empty & (owner < 0),
+        komi / 15,
+        passed,
+        passed * jnp.sign(owner.sum(dtype=jnp.float32) + komi),
+        jnp.sin(jnp.pi * (komi + rules.pass_move % 2)),
+    ]
+    return jnp.stack([jnp.broadcast_to(jnp.float32(plane), rules.size) for plane in planes], -1)

@@ -1,0 +1,116 @@
+"""The residual network. It is fully convolutional, so one set of weights runs on any board."""
+
+import dataclasses
+from typing import Literal, NamedTuple
+
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+from jaxgo.features import go_planes, observe
+from jaxgo.go.rules import Rules
+from jaxgo.nets.conv import conv3x3
+
+# name -> (the function that makes them, how many there are)
+PLANES = {"go": (go_planes, 16), "zero": (observe, 17)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Architecture:
+    """The shape of a `Network`.
+
+    Attributes:
+        size: The board that it is trained on.
+        blocks: Residual blocks, of two 3x3 layers each.
+        channels: The width of each layer.
+        planes: The input: "go" is `features.go_planes`, and "zero" is `observe`.
+        pooling: Whether every second block sees the whole board, through global pooling.
+    """
+
+    size: tuple[int, int] = (9, 9)
+    blocks: int = 6
+    channels: int = 32
+    planes: Literal["go", "zero"] = "go"
+    pooling: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", Rules(self.size).size)
+        for name, most in (("blocks", 256), ("channels", 4096)):
+            value = getattr(self, name)
+            if not isinstance(value, int) or not 1 <= value <= most:
+                raise ValueError(f"{name} must be a whole number from 1 to {most}, not {value!r}")
+        if self.planes not in tuple(PLANES):
+            raise ValueError(f"planes must be one of {', '.join(PLANES)}; not {self.planes!r}")
+
+
+class Outputs(NamedTuple):
+    """What a network says of a batch, all for the player to move.
+
+    Attributes:
+        policy: [batch, moves] logits, not masked.
+        value: [batch]; its tanh is the expected outcome.
+        ownership: [batch, rows, cols]; its tanh is each point's expected owner.
+        score: [batch], the expected lead after komi, divided by the number of points.
+        reply: [batch, moves] logits for the opponent's next move.
+    """
+
+    policy: Array
+    value: Array
+    ownership: Array
+    score: Array
+    reply: Array
+
+
+class Network(nnx.Module):
+    """Maps planes `[batch, rows, cols, planes]` to `Outputs`.
+
+    It has no normalisation, and so no state and no training mode: blocks start small instead.
+    """
+
+    def __init__(self, architecture: Architecture, *, rngs: nnx.Rngs) -> None:
+        self.architecture = architecture
+        width, blocks = architecture.channels, architecture.blocks
+        self.stem = conv3x3(PLANES[architecture.planes][1], width, rngs)
+        self.blocks = nnx.List(
+            [
+                _Block(width, blocks, architecture.pooling and i % 2 == 1, rngs)
+                for i in range(blocks)
+            ]
+        )
+        small = nnx.initializers.variance_scaling(0.01, "fan_in", "normal")
+        self.summary = nnx.Linear(2 * width, 2 * width, rngs=rngs)
+        self.board_head = nnx.Linear(2 * width, 4, kernel_init=small, rngs=rngs)
+        self.point_head = nnx.Linear(width, 3, kernel_init=small, rngs=rngs)
+
+    def __call__(self, planes: Array) -> Outputs:
+        trunk = self.stem(planes.astype(self.stem.kernel.dtype))
+        for block in self.blocks:
+            trunk = block(trunk)
+        trunk = nnx.relu(trunk)
+        whole = self.board_head(nnx.relu(self.summary(_pool(trunk)))).astype(jnp.float32)
+        points = self.point_head(trunk).astype(jnp.float32)
+
+        def logits(head: int) -> Array:
+            return jnp.concatenate(
+                [points[..., head].reshape(len(planes), -1), whole[:, head, None]], 1
+            )
+
+        return Outputs(logits(0), whole[:, 2], points[..., 2], whole[:, 3], logits(1))
+
+
+class _Block(nnx.Module):
+    def __init__(self, width: int, depth: int, pooling: bool, rngs: nnx.Rngs) -> None:
+        self.first = conv3x3(width, width, rngs)
+        self.second = conv3x3(width, width, rngs, gain=0.5 / depth)
+        self.pooled = nnx.Linear(2 * width, width, rngs=rngs) if pooling else None
+
+    def __call__(self, trunk: Array) -> Array:
+        active = nnx.relu(trunk)
+        hidden = self.first(active)
+        if self.pooled is not None:
+            hidden += self.pooled(_pool(active))[:, None, None]
+        return trunk + self.second(nnx.relu(hidden))
+
+
+def _pool(planes: Array) -> Array:
+    return jnp.concatenate([planes.mean((1, 2)), planes.max((1, 2))], -1)
