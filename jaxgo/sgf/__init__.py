@@ -1,0 +1,31 @@
+"""Game records in SGF, FF[1] to FF[4].
+
+The layers, in reading order: `encoding` turns bytes into text, `grammar` text into a `Tree`, and
+`reader` a tree into a `Record`. `batches` plays records on the board, and `writer` goes back.
+"""
+
+from jaxgo.sgf.batches import Arrays, Replay, replay, to_arrays
+from jaxgo.sgf.errors import SgfError
+from jaxgo.sgf.files import read, stream
+from jaxgo.sgf.reader import from_tree, parse
+from jaxgo.sgf.record import Record, Setup
+from jaxgo.sgf.tree import Tree
+from jaxgo.sgf.writer import from_moves, to_text, write
+
+__all__ = [
+    "Arrays",
+    "Record",
+    "Replay",
+    "Setup",
+    "SgfError",
+    "Tree",
+    "from_moves",
+    "from_tree",
+    "parse",
+    "read",
+    "replay",
+    "stream",
+    "to_arrays",
+    "to_text",
+    "write",
+]

@@ -1,0 +1,256 @@
+"""From text to trees: SGF's grammar, and the slips that can be mended without a guess."""
+
+import functools
+import re
+from collections.abc import Iterator
+from types import MappingProxyType
+
+from jaxgo.sgf.errors import MAX_DEPTH, MAX_ITEMS, SgfError, excerpt
+from jaxgo.sgf.tree import Node, Tree, unchecked_tree, unix_lines
+
+# Every repeat is possessive, so that no input makes a pattern backtrack.
+VALUE = r"\[((?:[^\\\]]++|\\.)*+)\]"
+# Some servers leave a literal backslash-n between properties.
+_GAP = r"(?:[\s\ufeff\u200b\x00\x1a]++|\\[rn])*+"
+_TOKEN = re.compile(
+    rf"""{_GAP}(?:
+        (?P<moves>(?:;[BW]\[[a-z][a-z]\]\s*+(?=[;()])){{1,4096}}+)
+      | (?P<mark>[;()])
+      | (?P<name>[A-Za-z]++)\s*+(?=\[)
+      | (?P<value>{VALUE})
+      | (?P<other>.|\Z)
+    )""",
+    re.DOTALL | re.VERBOSE,
+)
+_PLAIN_MOVE = re.compile(r"[BW]\[..")
+_GAME_START = re.compile(r"\(\s*+(?:;[\s;]*+(?:[A-Za-z]++\s*+\[|[()]|\Z)|[A-Z]{1,2}\[)")
+_GAME_CONTENT = re.compile(r"(?:;\s*+[BW]|A[BW])\[[a-zA-Z]{2}\]")
+_ESCAPE = re.compile(r"\\(?:\n|(.))", re.DOTALL)
+_BALANCED = re.compile(r"\[((?:[^\\\[\]]++|\\.|\[[^\[\]]*+\])*+)\]", re.DOTALL)
+_SWALLOWED = re.compile(r"(?<![A-Za-z])[A-Z]{1,2}\[[^\[\]]*+\Z")
+
+_TEXTS = frozenset({"C", "GC", "N", "PB", "PW", "GN", "EV", "PC", "SO", "CP", "AN", "US"})
+_LONG_NAMES = {
+    "addblack": "AB",
+    "addempty": "AE",
+    "addwhite": "AW",
+    "black": "B",
+    "comment": "C",
+    "date": "DT",
+    "fileformat": "FF",
+    "game": "GM",
+    "handicap": "HA",
+    "komi": "KM",
+    "player": "PL",
+    "playerblack": "PB",
+    "playerwhite": "PW",
+    "result": "RE",
+    "rules": "RU",
+    "size": "SZ",
+    "white": "W",
+}
+
+
+def parse_trees(text: str) -> Iterator[tuple[Tree, list[str]]]:
+    """Each game tree of a collection, with a warning for each kind of slip met in it."""
+    source = _Source(unix_lines(text))
+    position = 0
+    while True:
+        start = _GAME_START.search(source.text, position)
+        end = start.start() if start else len(source.text)
+        if stray := _GAME_CONTENT.search(source.text, position, end):
+            cause = "moves or stones lie outside any game: a '(' is missing, or a ')' is too many"
+            raise SgfError(cause, source.at(stray.start()))
+        if not start:
+            break
+        parser = _Parser(source)
+        tree, position = parser.game(end)
+        yield tree, list(parser.warnings.values())
+    if not position:
+        empty = not source.text.strip()
+        raise SgfError("the file is empty" if empty else "no SGF game found: one starts with '(;'")
+
+
+def swallows_a_property(raw: str) -> bool:
+    """Whether a value, still escaped, ends like `Ann;B[pd`: the sign of a lost "]"."""
+    return "[" in raw and bool(_SWALLOWED.search(raw))
+
+
+@functools.cache
+def _plain_move(text: str) -> Node:
+    """Nodes that hold just a move are shared, which saves most of the time and the memory."""
+    return MappingProxyType({text[0]: (text[2:],)})
+
+
+@functools.lru_cache(maxsize=512)
+def _short_name(name: str) -> str:
+    if known := _LONG_NAMES.get(name.lower()):
+        return known
+    # Up to FF[3] only the capitals count, as in "PlayerBlack".
+    capitals = "".join(filter(str.isupper, name))
+    return capitals if capitals and len(name) > 2 else name.upper()
+
+
+class _Source:
+    """Text, and the line and column of places in it."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._position, self._line, self._line_start = 0, 1, 0
+
+    def at(self, position: int) -> str:
+        # Counting on from the last place keeps many warnings from taking quadratic time.
+        if position < self._position:
+            self._position, self._line, self._line_start = 0, 1, 0
+        self._line += self.text.count("\n", self._position, position)
+        self._line_start = (self.text.rfind("\n", self._position, position) + 1) or self._line_start
+        self._position = position
+        return f"line {self._line}, column {position - self._line_start + 1}"
+
+
+class _Parser:
+    """Reads one game."""
+
+    def __init__(self, source: _Source) -> None:
+        self.source = source
+        self.warnings: dict[str, str] = {}
+        # For each open bracket: where its nodes start in `nodes`, and its variations so far.
+        self.brackets: list[tuple[int, list[_Closed]]] = []
+        self.nodes: list[Node] = []
+        self.node: dict[str, list[str]] | None = None
+        self.name = ""
+        self.value_start = 0
+        self.items = 0
+        self.inner_root: int | None = None
+
+    def game(self, position: int) -> tuple[Tree, int]:
+        """The tree whose bracket opens at `position`, and the position after it."""
+        text, next_token = self.source.text, _TOKEN.match
+        while True:
+            token = next_token(text, position)
+            assert token and token.lastgroup
+            kind = token.lastgroup
+            start, position = token.span(kind)
+            self.items += 1
+            if self.items > MAX_ITEMS:
+                raise self.error(f"a game may hold {MAX_ITEMS:,} nodes and values at most", start)
+            if kind == "value":
+                self.add_value(text[start + 1 : position - 1], start)
+            elif kind == "name":
+                self.add_name(token[kind], start)
+            elif kind == "moves":
+                self.end_node(another_at=start)
+                moves = _PLAIN_MOVE.findall(text, start, position)
+                self.nodes += map(_plain_move, moves)
+                self.items += len(moves)
+            elif token[kind] == ";":
+                self.end_node(another_at=start)
+                self.node = {}
+            elif token[kind] == "(":
+                self.end_node()
+                if len(self.brackets) >= MAX_DEPTH:
+                    raise self.error(f"variations may nest {MAX_DEPTH:,} deep at most", start)
+                self.brackets.append((len(self.nodes), []))
+            elif token[kind] == ")":
+                if tree := self.close():
+                    return tree, position
+            elif token[kind]:
+                position = self.mend(start)
+            else:
+                return self.close_all(), position
+
+    def add_name(self, name: str, start: int) -> None:
+        name = _short_name(name)
+        if self.node and name in ("B", "W") and ("B" in self.node or "W" in self.node):
+            self.warn("two moves share a node; they were read in turn", start)
+            self.end_node()
+        if self.node is None:
+            self.end_node(another_at=start)
+            self.node = {}
+        if name in ("GM", "FF", "SZ") and len(self.brackets) > 1 and self.inner_root is None:
+            self.inner_root = start
+        self.name = name
+        self.node.setdefault(name, [])
+
+    def add_value(self, raw: str, start: int) -> None:
+        if self.node is None or not self.name:
+            raise self.error(f"the value [{excerpt(raw)}] has no property name before it", start)
+        if swallows_a_property(raw):
+            self.warn("a value ends like a property, so its ']' may be missing or escaped", start)
+        self.node[self.name].append(_ESCAPE.sub(r"\1", raw) if "\\" in raw else raw)
+        self.value_start = start
+
+    def end_node(self, another_at: int | None = None) -> None:
+        if self.node is not None:
+            self.nodes.append(MappingProxyType({k: tuple(v) for k, v in self.node.items()}))
+        self.node, self.name = None, ""
+        if another_at is not None and self.brackets[-1][1]:
+            raise self.error("a node follows a variation: a '(' is missing before it", another_at)
+
+    def close(self) -> Tree | None:
+        """Close a bracket. The outermost gives the game."""
+        self.end_node()
+        first, inside = self.brackets.pop()
+        closed = inside[0] if len(inside) == 1 else _Closed([part.tree() for part in inside])
+        closed.backwards += reversed(self.nodes[first:])
+        del self.nodes[first:]
+        if not self.brackets:
+            closed.backwards = closed.backwards or [MappingProxyType({})]
+            return closed.tree()
+        if closed.backwards:
+            self.brackets[-1][1].append(closed)
+        elif closed.variations:
+            # "((;B[aa])(;B[bb]))" has no node for its variations to hang from.
+            closed.backwards.append(MappingProxyType({}))
+            self.brackets[-1][1].append(closed)
+        return None
+
+    def close_all(self) -> Tree:
+        if self.inner_root is not None:
+            cause = "a new game seems to start inside the last one: a ')' is missing before it"
+            raise self.error(cause, self.inner_root)
+        self.warn("the last ')' is missing, so the file may be cut short", len(self.source.text))
+        while not (tree := self.close()):
+            pass
+        return tree
+
+    def mend(self, start: int) -> int:
+        """Deal with text that the grammar does not allow, and say where to go on."""
+        text = self.source.text
+        if text[start] == "[":
+            raw = text[start + 1 :].rstrip(") \t\n\x1a")
+            is_whole = self.name in ("B", "W") and len(raw) == 2
+            if not is_whole and (self.name not in _TEXTS or "]" in raw):
+                raise self.error("the file ends inside this value: its ']' is missing", start)
+            self.add_value(raw, start)
+            return len(text)
+        # Such as C[Ann [3k]: hello], where the writer did not escape the inner bracket.
+        whole = _BALANCED.match(text, self.value_start) if self.name in _TEXTS else None
+        if self.node and whole and whole.end() > start and not _GAME_CONTENT.search(whole[1]):
+            self.warn("a ']' inside text has no backslash; it was read as text", start)
+            self.node[self.name].pop()
+            self.add_value(whole[1], self.value_start)
+            return whole.end()
+        found = excerpt(text[start : start + 25])
+        raise self.error(f"expected a property, ';', '(' or ')', but found '{found}'", start)
+
+    def warn(self, cause: str, position: int) -> None:
+        if cause not in self.warnings:
+            self.warnings[cause] = f"{self.source.at(position)}: {cause}"
+
+    def error(self, cause: str, position: int) -> SgfError:
+        return SgfError(cause, self.source.at(position))
+
+
+class _Closed:
+    """A subtree whose bracket has closed. If it is an only child, its parent's nodes join it.
+
+    The nodes are kept backwards, so that a main line saved as nested variations takes linear time.
+    """
+
+    def __init__(self, variations: list[Tree]) -> None:
+        self.backwards: list[Node] = []
+        self.variations = variations
+
+    def tree(self) -> Tree:
+        return unchecked_tree(reversed(self.backwards), self.variations)

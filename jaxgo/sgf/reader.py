@@ -1,0 +1,283 @@
+"""From a tree to a record: what the main line means as a game of Go."""
+
+from collections.abc import Callable, Iterable, Iterator
+from types import MappingProxyType
+from typing import TypeVar
+
+import numpy as np
+
+from jaxgo.go.rules import BLACK, EMPTY, WHITE, Rules
+from jaxgo.go.setup import handicap_moves
+from jaxgo.sgf import values
+from jaxgo.sgf.encoding import decode
+from jaxgo.sgf.errors import MAX_BYTES, MAX_MOVES, MAX_SETUPS, SgfError, excerpt
+from jaxgo.sgf.grammar import parse_trees
+from jaxgo.sgf.record import Record, Setup
+from jaxgo.sgf.tree import Node, Tree, with_main_line
+
+T = TypeVar("T")
+
+_MOVERS = {"B": BLACK, "W": WHITE}
+_STONES = {"AE": EMPTY, "AB": BLACK, "AW": WHITE}
+_MARKS = {"TB": BLACK, "TW": WHITE}
+_GAME_INFO = frozenset({"GM", "SZ", "KM", "HA", "RU", "RE", "PB", "PW", "AP", "TE", "KO", "HD"})
+
+
+def parse(data: bytes | str, *, file: str = "", encoding: str | None = None) -> list[Record]:
+    """Every game in some SGF.
+
+    Args:
+        data: The bytes of a file, or its text.
+        file: A name for messages.
+        encoding: The bytes' encoding, in place of the one that would be worked out.
+
+    Raises:
+        SgfError: Some part cannot be read without guessing.
+    """
+    records = []
+    for game in games_in(data, file, encoding):
+        if isinstance(game, SgfError):
+            raise game
+        records.append(game)
+    return records
+
+
+def from_tree(tree: Tree) -> Record:
+    """The record of a tree, such as an edited one, or one with another variation put first."""
+    return _Reader(tree, []).record("", 0)
+
+
+def games_in(data: bytes | str, file: str, encoding: str | None) -> Iterator[Record | SgfError]:
+    """Each game, or why it cannot be read. Only a fault in the brackets hides the later games."""
+    if not isinstance(data, bytes | bytearray | str):
+        raise TypeError(f"expected SGF as bytes or text, not {type(data).__name__}")
+    try:
+        if len(data) > MAX_BYTES:
+            raise SgfError(f"a file may hold {MAX_BYTES >> 20} MiB at most")
+        text, warnings = (data, []) if isinstance(data, str) else decode(bytes(data), encoding)
+        for index, (tree, slips) in enumerate(parse_trees(text)):
+            try:
+                yield _Reader(tree, warnings + slips).record(file, index)
+            except SgfError as error:
+                game = f"game {index + 1}, " if index else ""
+                yield SgfError(error.cause, game + error.place, file)
+    except SgfError as error:
+        yield SgfError(error.cause, error.place, file)
+
+
+class _Reader:
+    """Reads one main line, and puts the standard's spelling in place of a dialect's."""
+
+    def __init__(self, tree: Tree, warnings: list[str]) -> None:
+        self.tree, self.warnings = tree, warnings
+        self.line = tree.main_line()
+        self.respelled = False
+        # The first node with each property. Old files have some of these after the root.
+        self.info: dict[str, int] = {}
+        for number, node in enumerate(self.line):
+            if not _GAME_INFO.isdisjoint(node):
+                self.info = dict.fromkeys(_GAME_INFO.intersection(node), number) | self.info
+        if (game := self.text("GM")) and game.lower() not in ("1", "go"):
+            raise self.error(
+                self.info["GM"], "GM", game, "this is not a game of Go, which is GM[1]"
+            )
+        self.size = self.meaning("SZ", values.board_size) or (19, 19)
+        self.moves: list[int] = []
+        self.colours: list[int] = []
+        self.setups: list[Setup] = []
+        self.territory: np.ndarray | None = None
+        self.to_play: int | None = None
+
+    def record(self, file: str, index: int) -> Record:
+        rows, cols = self.size
+        self.respell(0, "CA", ["UTF-8"])  # the tree is text now, and is written as UTF-8
+        if "SZ" in self.info:
+            self.respell(self.info["SZ"], "SZ", [f"{cols}:{rows}" if rows != cols else str(rows)])
+        komi, handicap = self.komi(), self.handicap()
+        self.follow_main_line()
+        stones = np.zeros(self.size, np.int8)
+        if self.setups and self.setups[0].after == 0:
+            stones = self.setups.pop(0).stones
+        elif handicap > 1 and self.colours[:1] != [BLACK]:
+            stones = self.implied_handicap(handicap)
+        elif handicap > 1 and WHITE in self.colours[:handicap]:
+            self.warnings.append(f"HA[{handicap}] is stated, but Black does not get those stones")
+        white_starts = (handicap > 1 or stones.sum() > 1) and stones.min() == 0 and stones.any()
+        last = self.colours[-1] if self.colours else BLACK if white_starts else WHITE
+        result = self.text("RE")
+        winner, margin = values.result(result or "")
+        return Record(
+            size=self.size,
+            komi=komi,
+            handicap=handicap,
+            rules_name=self.text("RU"),
+            result=result,
+            winner=winner,
+            margin=margin,
+            black=self.text("PB"),
+            white=self.text("PW"),
+            stones=stones,
+            moves=np.array(self.moves, np.int16),
+            colours=np.array(self.colours, np.int8),
+            to_play=self.to_play or -last,
+            setups=tuple(self.setups),
+            territory=self.territory,
+            tree=with_main_line(self.tree, self.line) if self.respelled else self.tree,
+            file=file,
+            index=index,
+            warnings=tuple(self.warnings),
+        )
+
+    def follow_main_line(self) -> None:
+        table = values.move_table(self.size)
+        for number, node in enumerate(self.line):
+            name = "B" if "B" in node else "W"
+            given = node.get(name)
+            if given and len(node) == len(given) == 1 and given[0] in table:
+                self.add_move(name, table[given[0]])
+            else:
+                self.read_node(number, node)
+        if len(self.moves) > MAX_MOVES:
+            raise SgfError(f"a main line may hold {MAX_MOVES:,} moves at most", "the end")
+
+    def add_move(self, name: str, move: int) -> None:
+        self.moves.append(move)
+        self.colours.append(_MOVERS[name])
+        self.to_play = None
+        if self.territory is not None and move != self.size[0] * self.size[1]:
+            self.territory = None  # play went on, so the marks were not final
+
+    def read_node(self, number: int, node: Node) -> None:
+        if not _STONES.keys().isdisjoint(node):
+            self.set_up(number)
+        for name in filter(_MOVERS.__contains__, node):
+            self.add_move(name, self.move(number, name))
+        if "PL" in node:
+            self.to_play = self.converted(number, "PL", values.colour)
+        if not _MARKS.keys().isdisjoint(node):
+            points, owners = self.painted(number, _MARKS)
+            self.territory = owners if points.any() else self.territory
+
+    def move(self, number: int, name: str) -> int:
+        table = values.move_table(self.size)
+        given = self.line[number][name]
+        if len(given) == 1 and given[0] in table:
+            return table[given[0]]
+        move = self.converted(number, name, lambda text: values.odd_move(self.size, text))
+        assert move is not None
+        if move != values.OFF_BOARD:
+            self.respell(number, name, [values.point_text(self.size, move)])
+        return move
+
+    def set_up(self, number: int) -> None:
+        points, stones = self.painted(number, _STONES)
+        if not points.any():
+            return
+        if self.setups and self.setups[-1].after == len(self.moves):
+            earlier = self.setups.pop()
+            points, stones = points | earlier.points, np.where(points, stones, earlier.stones)
+        if len(self.setups) >= MAX_SETUPS:
+            cause = f"a main line may set up stones {MAX_SETUPS:,} times at most"
+            raise SgfError(cause, self.place(number))
+        self.setups.append(Setup(len(self.moves), points, stones))
+
+    def painted(self, number: int, colours: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
+        """The points that some lists of a node name, and the colour that each gets."""
+        points, board = np.zeros(self.size, bool), np.zeros(self.size, np.int8)
+        for name in filter(self.line[number].__contains__, colours):
+            listed = values.point_list(self.size, self.line[number][name])
+            self.respell(number, name, listed or [""])
+            named = np.zeros(self.size, bool)
+            try:
+                for text in listed:
+                    named[values.rectangle(self.size, text)] = True
+            except ValueError as error:
+                raise SgfError(f"{name}: {error}", self.place(number)) from None
+            if (clash := named & (board != EMPTY)).any():
+                point = values.point_text(self.size, int(clash.argmax()))
+                raise self.error(number, name, point, "the point is given to both colours")
+            points |= named
+            board[named] = colours[name]
+        return points, board
+
+    def komi(self) -> float | None:
+        # Cyberoro's files have TE for the event, KO for komi and HD for the handicap.
+        name = "KO" if "KM" not in self.info and self.is_cyberoro("KO") else "KM"
+        program, points = self.text("AP") or "", self.size[0] * self.size[1]
+        komi = self.meaning(name, lambda text: values.komi(text, program, points))
+        if komi is None:
+            return None
+        given = self.line[self.info[name]][name]
+        try:
+            is_standard = name == "KM" and len(given) == 1 and float(given[0]) == komi
+        except ValueError:
+            is_standard = False
+        if not is_standard:
+            self.warnings.append(f"{name}[{excerpt(self.text(name) or '')}] was read as {komi:g}")
+            self.respell(self.info[name], "KM", [values.number_text(komi)])
+        return komi
+
+    def handicap(self) -> int:
+        name = "HD" if "HA" not in self.info and self.is_cyberoro("HD") else "HA"
+        handicap = self.meaning(name, values.handicap)
+        if handicap:
+            self.respell(self.info[name], "HA", [str(handicap)])
+        return handicap or 0
+
+    def is_cyberoro(self, name: str) -> bool:
+        return self.info.get("TE") == self.info.get(name) == 0
+
+    def implied_handicap(self, handicap: int) -> np.ndarray:
+        """The usual points, for a file that states a handicap but gives no stones."""
+        stones = np.zeros(self.size, np.int8)
+        if not self.moves:
+            self.warnings.append(f"HA[{handicap}] is stated, but no stones are given")
+            return stones
+        try:
+            points = handicap_moves(Rules(self.size), handicap)
+        except ValueError:
+            points = []
+        # Programs differ on which corner three stones leave empty.
+        if not points or handicap == 3 or not set(points).isdisjoint(self.moves[:20]):
+            cause = "the stones are not given, and where they stood can only be guessed; add AB"
+            raise self.error(self.info["HA" if "HA" in self.info else "HD"], "HA", handicap, cause)
+        stones.flat[points] = BLACK
+        self.warnings.append(f"HA[{handicap}] comes with no stones; the usual points were taken")
+        self.respell(0, "AB", [values.point_text(self.size, point) for point in points])
+        return stones
+
+    def text(self, name: str) -> str | None:
+        """A game-info property on one line; None if it is absent or blank."""
+        given = self.line[self.info[name]][name] if name in self.info else ()
+        return next(filter(None, (" ".join(text.split()) for text in given)), None)
+
+    def meaning(self, name: str, convert: Callable[[str], T | None]) -> T | None:
+        return self.converted(self.info[name], name, convert) if name in self.info else None
+
+    def converted(self, number: int, name: str, convert: Callable[[str], T | None]) -> T | None:
+        """The meaning of a property that should have one value. Repeats must agree."""
+        meanings = {}
+        for text in self.line[number][name]:
+            try:
+                meanings[convert(text)] = text
+            except ValueError as error:
+                raise self.error(number, name, text, str(error)) from None
+        meanings.pop(None, None)
+        if len(meanings) > 1:
+            both = "][".join(meanings.values())
+            raise self.error(number, name, both, "the values disagree; keep one")
+        return next(iter(meanings), None)
+
+    def respell(self, number: int, name: str, texts: Iterable[str]) -> None:
+        if self.line[number].get(name) != (spelled := tuple(texts)):
+            self.line[number] = MappingProxyType({**self.line[number], name: spelled})
+            self.respelled = True
+
+    def place(self, number: int) -> str:
+        moves = sum("B" in node or "W" in node for node in self.line[: number + 1])
+        if "B" in self.line[number] or "W" in self.line[number]:
+            return f"move {moves}"
+        return f"after move {moves}" if moves else f"node {number + 1}"
+
+    def error(self, number: int, name: str, value: object, cause: str) -> SgfError:
+        return SgfError(f"{name}[{excerpt(str(value))}]: {cause}", self.place(number))
