@@ -149,7 +149,6 @@ def _descend(
     games, size = tree.parents.shape
     game = jnp.arange(games, dtype=jnp.int32)
 
-    @stage
     def choose(keys: Array, tree: mctx.Tree, at: _Leaves, going: Array, depth: Array) -> Any:
         node = jnp.where(going, at.node, 0)
         move = jax.vmap(search.select, (0, 0, 0, None))(keys, tree, node, depth).astype(jnp.int32)

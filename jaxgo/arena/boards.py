@@ -1,0 +1,74 @@
+"""The games in flight, as one batch on the device."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxgo.go.moves import give_turn, play
+from jaxgo.go.state import End, State
+from jaxgo.players.endgame import View, look
+
+
+class Boards:
+    """A fixed number of slots, so that nothing is compiled twice as games come and go."""
+
+    def __init__(self, start: State, slots: int) -> None:
+        self._start = start
+        self._states = jax.tree.map(lambda x: np.repeat(np.asarray(x)[None], slots, 0), start)
+        self._slots = slots
+        self._views: View | None = None
+
+    def view(self, slot: int) -> View:
+        self._views = self._views or look(self._states)
+        return View(*(field[slot] for field in self._views))
+
+    def state(self, slot: int) -> State:
+        return _take(self._states, slot)
+
+    def only(self, slots: list[int]) -> State:
+        """The batch with every other game finished, so that a search spends little on those."""
+        return _only(self._states, self._mask(slots))
+
+    def restart(self, slot: int) -> None:
+        self._states, self._views = _put(self._states, slot, self._start), None
+
+    def reopen(self, slot: int) -> None:
+        """Let a game that ended in two passes go on to two more."""
+        state = self.state(slot)
+        state = give_turn(state, state._to_play).replace(last_move=self._start.last_move)
+        self._states, self._views = _put(self._states, slot, state), None
+
+    def play(self, moves: dict[int, int]) -> None:
+        """Play a move in each of these slots."""
+        every = np.array([moves.get(slot, 0) for slot in range(self._slots)], np.int32)
+        self._states, self._views = _play(self._states, every, self._mask(list(moves))), None
+
+    def _mask(self, slots: list[int]) -> np.ndarray:
+        return np.isin(np.arange(self._slots), slots)
+
+
+@jax.jit
+def _take(states: State, slot: Array) -> State:
+    return jax.tree.map(lambda x: x[slot], states)
+
+
+@jax.jit
+def _put(states: State, slot: Array, state: State) -> State:
+    return jax.tree.map(lambda batch, x: batch.at[slot].set(x), states, state)
+
+
+@jax.jit
+def _only(states: State, wanted: Array) -> State:
+    return states.replace(
+        end=jnp.where(wanted, states.end, np.int8(End.MOVE_LIMIT)),
+        _legal=jnp.where(wanted[:, None], states._legal, 0),
+    )
+
+
+@jax.jit
+def _play(states: State, moves: Array, wanted: Array) -> State:
+    def step(state: State, move: Array, wanted: Array) -> State:
+        return jax.tree.map(lambda new, old: jnp.where(wanted, new, old), play(state, move), state)
+
+    return jax.vmap(step)(states, moves, wanted)

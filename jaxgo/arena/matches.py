@@ -1,0 +1,86 @@
+"""A match: every pair of players, a number of games each."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from jaxgo.arena.pairing import Pairing
+from jaxgo.arena.results import Folder, Result, Terms
+from jaxgo.arena.schedule import round_robin
+from jaxgo.arena.standings import Standing, distinct, standings
+from jaxgo.go.rules import Rules
+from jaxgo.players import Player, make
+
+
+def match(
+    specs: Sequence[str],
+    rules: Rules,
+    games: int,
+    *,
+    komi: float = 7.5,
+    out: str | os.PathLike[str] | None = None,
+    opening: int = 2,
+    resign: float = 0.0,
+    seed: int = 0,
+    batch: int = 32,
+    jobs: int | None = None,
+    timeout: float = 120.0,
+    on_result: Callable[[Result], None] | None = None,
+) -> list[Standing]:
+    """Play a round robin, and return the players' standings in the order given.
+
+    Args:
+        specs: Two or more players; see `jaxgo.players.make`.
+        rules: The board and its rules.
+        games: How many games each pair plays.
+        komi: What White adds to the count.
+        out: A folder for the games and results. A match found there goes on where it stopped.
+        opening: How many random moves start each game.
+        resign: A player on the device resigns when its win rate stays under this.
+        seed: For the openings and the players.
+        batch: The most games in flight. An outside program runs once for each.
+        jobs: How many outside programs think at once; by default, one for each core.
+        timeout: The seconds that an outside program may take to answer.
+        on_result: Called with each game's result, those found in `out` first.
+    """
+    jobs = _cores() if jobs is None else jobs
+    if isinstance(specs, str) or len(specs) < 2:
+        raise ValueError("a match needs two players or more")
+    for name, value in (("games", games), ("batch", batch), ("jobs", jobs), ("timeout", timeout)):
+        if not value > 0:
+            raise ValueError(f"{name} must be more than 0, not {value}")
+    made = {spec: make(spec, rules) for spec in specs}
+    players, names = [made[spec] for spec in specs], distinct(specs)
+    fingerprints = tuple(player.fingerprint for player in players)
+    terms = Terms(tuple(specs), fingerprints, rules, komi, opening, resign, seed)
+    folder = None if out is None else Folder(Path(out), terms)
+    saved = {result.fixture: result for result in folder.results} if folder else {}
+    results: list[Result] = []
+
+    def note(result: Result) -> None:
+        results.append(result)
+        if on_result:
+            on_result(result)
+
+    schedule = round_robin(len(specs), games)
+    for fixture in (fixture for fixtures in schedule for fixture in fixtures if fixture in saved):
+        note(saved[fixture])
+    for fixtures in schedule:
+        if not (fixtures := [fixture for fixture in fixtures if fixture not in saved]):
+            continue
+        is_batched = any(isinstance(players[place], Player) for place in fixtures[0].pair)
+        waves = -(-len(fixtures) // (batch if is_batched else min(batch, jobs)))
+        pairing = Pairing(terms, players, fixtures, -(-len(fixtures) // waves), jobs, timeout)
+        with contextlib.closing(pairing.play()) as finished:
+            for result, transcript in finished:
+                if folder:
+                    comment = f"{result.ending}: {result.detail}".removesuffix(": ")
+                    sides = names[result.black], names[result.white]
+                    folder.add(result, transcript.to_sgf(result.result, *sides, comment))
+                note(result)
+    return standings(names, results)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,212 @@
+"""Playing the games of one pair, many at a time.
+
+Each round, the player with the most games waiting moves in all of them: a player on the device in
+one batch, an outside program in a process for each game. That keeps the games in step.
+"""
+
+import collections
+import dataclasses
+import functools
+import time
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+
+from jaxgo.arena.boards import Boards
+from jaxgo.arena.results import Result, Terms
+from jaxgo.arena.schedule import Fixture, openings
+from jaxgo.arena.settling import settle
+from jaxgo.go.rules import BLACK, WHITE
+from jaxgo.go.setup import new_game
+from jaxgo.go.state import End
+from jaxgo.gtp.client import ProgramError
+from jaxgo.gtp.remote import Remote
+from jaxgo.gtp.transcript import Transcript, letter, result_by_count
+from jaxgo.players import Player, Program, endgame
+
+
+@dataclasses.dataclass
+class _Game:
+    fixture: Fixture
+    transcript: Transcript
+    is_cleanup: bool = False
+    seconds: dict[int, float] = dataclasses.field(default_factory=lambda: {BLACK: 0, WHITE: 0})
+    win_rates: dict[int, list[float]] = dataclasses.field(
+        default_factory=lambda: {BLACK: [], WHITE: []}
+    )
+
+    def player(self, colour: int) -> int:
+        return self.fixture.black if colour == BLACK else self.fixture.white
+
+
+class Pairing:
+    """The fixtures of two players, and the slots that they are played in."""
+
+    def __init__(
+        self,
+        terms: Terms,
+        players: Sequence[Player | Program],
+        fixtures: Sequence[Fixture],
+        slots: int,
+        jobs: int,
+        timeout: float,
+    ) -> None:
+        self._terms, self._players, self._jobs = terms, players, jobs
+        self._waiting = collections.deque(fixtures)
+        self._openings = openings(
+            terms.rules, terms.opening, fixtures[-1].number // 2 + 1, terms.seed
+        )
+        self._random = np.random.default_rng([terms.seed, *fixtures[0]])
+        self._boards = Boards(new_game(terms.rules, terms.komi), slots)
+        self._free = list(range(slots))
+        self._games: dict[int, _Game] = {}
+        self._finished: list[tuple[Result, Transcript]] = []
+        self._remotes = {
+            (place, slot): Remote(program, timeout)
+            for place in fixtures[0].pair
+            if isinstance(program := players[place], Program)
+            for slot in range(slots)
+        }
+
+    def play(self) -> Generator[tuple[Result, Transcript], None, None]:
+        """Each game as it ends."""
+        pool = ThreadPoolExecutor(self._jobs)
+        try:
+            while self._waiting or self._games:
+                self._fill_slots()
+                self._round(pool)
+                for slot in [slot for slot in self._games if self._boards.view(slot).end]:
+                    self._count(slot)
+                while self._finished:
+                    yield self._finished.pop(0)
+            list(pool.map(Remote.close, self._remotes.values()))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for remote in self._remotes.values():
+                remote.close(at_once=True)
+
+    def _fill_slots(self) -> None:
+        while self._waiting and self._free:
+            slot = self._free.pop(0)
+            transcript = Transcript(self._terms.rules, self._terms.komi)
+            self._games[slot] = game = _Game(self._waiting.popleft(), transcript)
+            self._boards.restart(slot)
+            for place in game.fixture.pair:
+                if remote := self._remotes.get((place, slot)):
+                    remote.new_game(int(self._random.integers(1, 2**31)))
+
+    def _round(self, pool: ThreadPoolExecutor) -> None:
+        moves = {
+            slot: self._opening_move(slot)
+            for slot, game in self._games.items()
+            if len(game.transcript.moves) < self._terms.opening
+        }
+        if not moves:
+            movers = {slot: game.player(self._colour(slot)) for slot, game in self._games.items()}
+            place = collections.Counter(movers.values()).most_common(1)[0][0]
+            slots = [slot for slot, mover in movers.items() if mover == place]
+            player = self._players[place]
+            if isinstance(player, Player):
+                moves = self._batch_moves(player, slots)
+            else:
+                moves = self._outside_moves(place, slots, pool)
+        for slot, move in list(moves.items()):
+            if move == endgame.RESIGN:
+                self._lose(slot, self._colour(slot), "R", "resignation")
+                del moves[slot]
+            else:
+                game = self._games[slot]
+                game.transcript = game.transcript.after(self._colour(slot), move)
+        self._boards.play(moves)
+
+    def _opening_move(self, slot: int) -> int:
+        order = self._openings[self._games[slot].fixture.number // 2]
+        allowed = order[self._boards.view(slot).sensible[order]]
+        return int(allowed[0]) if len(allowed) else self._terms.rules.pass_move
+
+    def _batch_moves(self, player: Player, slots: list[int]) -> dict[int, int]:
+        key, states = jax.random.key(self._random.integers(2**31)), self._boards.only(slots)
+        start = time.monotonic()
+        scores, win_rates = jax.device_get(player.rank(key, states))
+        seconds = (time.monotonic() - start) / len(slots)
+        moves = {}
+        for slot in slots:
+            game, view, colour = self._games[slot], self._boards.view(slot), self._colour(slot)
+            game.seconds[colour] += seconds
+            rates = game.win_rates[colour]
+            rates.append(float(win_rates[slot]))
+            if not game.is_cleanup and endgame.is_hopeless(rates, self._terms.resign, view.stones):
+                moves[slot] = endgame.RESIGN
+            else:
+                state = functools.partial(self._boards.state, slot)
+                moves[slot] = endgame.choose(scores[slot], view, state, cleanup=game.is_cleanup)
+        return moves
+
+    def _outside_moves(
+        self, place: int, slots: list[int], pool: ThreadPoolExecutor
+    ) -> dict[int, int]:
+        def ask(slot: int, view: endgame.View) -> int | ProgramError:
+            game, colour, start = self._games[slot], int(view.to_play), time.monotonic()
+            try:
+                remote = self._remotes[place, slot]
+                return remote.move(game.transcript, colour, view.legal, game.is_cleanup)
+            except ProgramError as error:
+                return error
+            finally:
+                game.seconds[colour] += time.monotonic() - start
+                game.win_rates[colour].append(np.nan)
+
+        moves = {}
+        answers = list(pool.map(ask, slots, [self._boards.view(slot) for slot in slots]))
+        for slot, answer in zip(slots, answers, strict=True):
+            if isinstance(answer, ProgramError):
+                self._forfeit(slot, self._colour(slot), answer)
+            else:
+                moves[slot] = answer
+        return moves
+
+    def _count(self, slot: int) -> None:
+        game, state, view = self._games[slot], self._boards.state(slot), self._boards.view(slot)
+        # A player on the device claims nothing: its search has counted every stone as alive.
+        nothing = np.zeros(state.rules.size, bool)
+        dead: np.ndarray | None = nothing
+        at_limit = len(game.transcript.moves) >= state.rules.max_moves
+        if not game.is_cleanup or at_limit:
+            claims: list[np.ndarray | None] = []
+            can_play_on = not at_limit
+            for colour in (BLACK, WHITE):
+                remote = self._remotes.get((game.player(colour), slot))
+                try:
+                    claims.append(remote.dead_stones(game.transcript) if remote else nothing)
+                    can_play_on &= remote.can_clean_up(game.transcript) if remote else True
+                except ProgramError as error:
+                    return self._forfeit(slot, colour, error)
+            dead = settle(state, claims, can_play_on)
+        if dead is None:
+            game.is_cleanup = True
+            return self._boards.reopen(slot)
+        lead = endgame.lead(state, dead)
+        ending = "played out" if game.is_cleanup else "count"
+        ending = "move limit" if view.end == End.MOVE_LIMIT else ending
+        self._finish(slot, int(np.sign(lead)), result_by_count(lead), ending, "")
+
+    def _forfeit(self, slot: int, colour: int, error: ProgramError) -> None:
+        self._remotes[self._games[slot].player(colour), slot].close(at_once=True)
+        self._lose(slot, colour, "T" if error.fault == "timeout" else "F", error.fault, str(error))
+
+    def _lose(self, slot: int, colour: int, how: str, ending: str, detail: str = "") -> None:
+        self._finish(slot, -colour, f"{letter(-colour)}+{how}", ending, detail)
+
+    def _finish(self, slot: int, winner: int, text: str, ending: str, detail: str) -> None:
+        game = self._games.pop(slot)
+        self._free.append(slot)
+        seconds = round(game.seconds[BLACK], 4), round(game.seconds[WHITE], 4)
+        turns = len(game.win_rates[BLACK]), len(game.win_rates[WHITE])
+        moves = len(game.transcript.moves)
+        result = Result(*game.fixture, winner, text, ending, detail, moves, seconds, turns)
+        self._finished.append((result, game.transcript))
+
+    def _colour(self, slot: int) -> int:
+        return int(self._boards.view(slot).to_play)

@@ -1,0 +1,127 @@
+"""A match's terms and results, and the folder that keeps them."""
+
+import dataclasses
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from jaxgo._files import write_atomically
+from jaxgo.arena.schedule import Fixture
+from jaxgo.go.rules import Rules
+
+_FORMAT = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Terms:
+    """What must stay the same when a match is resumed."""
+
+    players: tuple[str, ...]
+    fingerprints: tuple[str, ...]
+    rules: Rules
+    komi: float
+    opening: int
+    resign: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.komi):
+            raise ValueError(f"komi must be a finite number, not {self.komi}")
+        if not 0 <= self.resign < 1:
+            raise ValueError(f"resign is a win rate from 0 to below 1, not {self.resign}")
+        if self.opening < 0:
+            raise ValueError(f"an opening cannot have {self.opening} moves")
+        if not 0 <= self.seed < 2**32:
+            raise ValueError(f"the seed goes from 0 to {2**32 - 1}, not {self.seed}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """A finished game.
+
+    Attributes:
+        black: The player's place in the match.
+        white: Likewise.
+        number: The game's place among those of this pair, from 0.
+        winner: `BLACK`, `WHITE`, or 0 for a tie.
+        result: As in SGF: "B+2.5", "W+R", "B+F", "0".
+        ending: "count", "played out" (after a dispute over dead stones), "move limit",
+            "resignation", or the loser's fault, as in `jaxgo.gtp.ProgramError`.
+        detail: What went wrong, after a fault.
+        moves: The number of moves.
+        seconds: Black's and White's thinking time. A batch's time is shared among its games.
+        turns: How many moves Black and White thought about.
+    """
+
+    black: int
+    white: int
+    number: int
+    winner: int
+    result: str
+    ending: str
+    detail: str
+    moves: int
+    seconds: tuple[float, float]
+    turns: tuple[int, int]
+
+    @property
+    def fixture(self) -> Fixture:
+        return Fixture(self.black, self.white, self.number)
+
+    @property
+    def is_forfeit(self) -> bool:
+        return self.result.endswith(("+F", "+T"))
+
+
+class Folder:
+    """`match.json`, with the terms and every result so far, and an SGF file for each game."""
+
+    def __init__(self, path: Path, terms: Terms) -> None:
+        self._path = path
+        self._terms = json.loads(json.dumps(dataclasses.asdict(terms)))
+        self.results = self._read() if (path / "match.json").exists() else []
+        path.mkdir(parents=True, exist_ok=True)
+        self._write()
+
+    def add(self, result: Result, sgf: str) -> None:
+        # The record goes first: one without a result is only played again.
+        first, second = result.fixture.pair
+        name = f"{first + 1}v{second + 1}-{result.number + 1:04}.sgf"
+        write_atomically(self._path / name, sgf.encode(errors="replace"))
+        self.results.append(result)
+        self._write()
+
+    def _write(self) -> None:
+        head = json.dumps({"format": _FORMAT, "terms": self._terms})[:-1]
+        rows = ",\n".join(json.dumps(vars(result)) for result in self.results)
+        write_atomically(self._path / "match.json", f'{head}, "results": [\n{rows}\n]}}\n')
+
+    def _read(self) -> list[Result]:
+        file = self._path / "match.json"
+        try:
+            saved = json.loads(file.read_bytes())
+            if saved["format"] != _FORMAT:
+                raise ValueError(f"it has format {saved['format']}, and this is {_FORMAT}")
+            changed = [name for name, value in self._terms.items() if saved["terms"][name] != value]
+            results = [_result(row) for row in saved["results"]]
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(f"cannot resume from {file}: {cause}") from None
+        if changed:
+            what = "weights" if changed[0] == "fingerprints" else changed[0]
+            raise ValueError(
+                f"{self._path} holds a match with other {what} "
+                f"({json.dumps(saved['terms'][changed[0]])}); choose another folder"
+            )
+        return results
+
+
+def _result(row: dict[str, Any]) -> Result:
+    (black_seconds, white_seconds), (black_turns, white_turns) = row["seconds"], row["turns"]
+    return Result(
+        **{name: int(row[name]) for name in ("black", "white", "number", "winner", "moves")},
+        **{name: str(row[name]) for name in ("result", "ending", "detail")},  # type: ignore[arg-type]
+        seconds=(float(black_seconds), float(white_seconds)),
+        turns=(int(black_turns), int(white_turns)),
+    )

@@ -1,0 +1,110 @@
+"""`jaxgo match`."""
+
+import dataclasses
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import tyro
+from rich.table import Table
+
+from jaxgo.cli._output import err, out, print_json, printable, progress_bar
+
+if TYPE_CHECKING:
+    from jaxgo.arena import Result, Standing
+
+
+@dataclasses.dataclass
+class Options:
+    """Play players against each other, and give win rates and Elo ratings.
+
+    Example: jaxgo match uct:simulations=4000 gnugo:level=1 --size 9 --games 20 --out matches/first
+    """
+
+    players: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="SPEC SPEC...")]
+    """Each is random, a search such as uct, a network's name or file, gnugo, or
+    'gtp:COMMAND LINE'. Options follow a colon. The last player's rating is 0."""
+    size: str = "9"
+    """The board: a number, or ROWSxCOLS."""
+    games: int = 20
+    """How many games each pair plays."""
+    komi: float = 7.5
+    """What White adds to the count."""
+    rules: str = "chinese"
+    """chinese, japanese, aga, new-zealand or tromp-taylor."""
+    out: Path | None = None
+    """The folder for the games; a match found there is resumed. By default, a new one under
+    ./matches."""
+    opening: int = 2
+    """How many random moves start each game. Each opening is played with both colours."""
+    resign: float = 0.0
+    """A search or a network resigns when its win rate stays under this, such as 0.02."""
+    seed: int = 0
+    """For the openings and the players."""
+    batch: int = 32
+    """The most games in flight. An outside program runs once for each."""
+    jobs: int | None = None
+    """How many outside programs think at once. By default, one for each core."""
+    timeout: float = 120.0
+    """An outside program that takes more seconds than this to answer loses the game."""
+    json: bool = False
+    """Print one JSON object for each player."""
+
+
+def run(options: Options) -> None:
+    from jaxgo.arena import match
+    from jaxgo.go.coordinates import parse_size
+    from jaxgo.go.rules import BLACK, Rules
+
+    folder = options.out or Path("matches") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    pairs = len(options.players) * (len(options.players) - 1) // 2
+    with progress_bar() as bar:
+        task = bar.add_task("Playing", total=pairs * options.games)
+
+        def show(game: "Result") -> None:
+            bar.advance(task)
+            if game.is_forfeit:
+                loser = options.players[game.white if game.winner == BLACK else game.black]
+                err.print(printable(f"{loser} forfeits game {game.number + 1}: {game.detail}"))
+
+        table = match(
+            options.players,
+            Rules.named(options.rules, parse_size(options.size)),
+            options.games,
+            komi=options.komi,
+            out=folder,
+            opening=options.opening,
+            resign=options.resign,
+            seed=options.seed,
+            batch=options.batch,
+            jobs=options.jobs,
+            timeout=options.timeout,
+            on_result=show,
+        )
+    if options.json:
+        for standing in table:
+            print_json({**dataclasses.asdict(standing), "out": str(folder)})
+    else:
+        out.print(_drawn(table))
+        out.print(printable(f"Intervals are at 95%. The games are in {folder}"))
+
+
+def _drawn(standings: "list[Standing]") -> Table:
+    table = Table(box=None)
+    table.add_column("Player", overflow="fold")
+    for head in ("Won-lost-tied", "Win rate", "Elo", "s/move", "Forfeits"):
+        table.add_column(head, justify="right")
+    for row in standings:
+        forfeits = [f"{count} {fault}" for fault, count in row.forfeits.items()]
+        forfeits += [f"{row.wins_by_forfeit} won"] if row.wins_by_forfeit else []
+        interval = "" if row is standings[-1] else " ({:+.0f} to {:+.0f})".format(*row.elo_interval)
+        table.add_row(
+            printable(row.player),
+            f"{row.wins}-{row.losses}-{row.ties}",
+            "{:.1%} ({:.0%} to {:.0%})".format(row.win_rate, *row.win_rate_interval),
+            f"{round(row.elo):+}{interval}",
+            f"{row.seconds_per_move:.3f}",
+            ", ".join(forfeits) or "0",
+        )
+    return table

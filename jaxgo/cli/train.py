@@ -1,0 +1,105 @@
+"""`jaxgo train`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+import jax
+import tyro
+
+from jaxgo.cli._devices import cores, use_cpu_devices
+from jaxgo.cli._output import err, out, print_json, printable, progress_bar
+
+
+@dataclasses.dataclass
+class Options:
+    """Train a network. The same command resumes a run that was stopped.
+
+    Example: jaxgo train 9x9-cpu --out runs/mine --set selfplay.simulations=16
+    """
+
+    recipe: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="RECIPE")] = "5x5"
+    """A TOML file, or the name of an embedded recipe."""
+    out: Path | None = None
+    """The folder for weights, metrics and checkpoints; by default runs/RECIPE."""
+    set: Annotated[tyro.conf.UseAppendAction[list[str]], tyro.conf.arg(metavar="KEY=VALUE")] = (
+        dataclasses.field(default_factory=list)
+    )
+    """Change one setting of the recipe."""
+    stop_at: int | None = None
+    """Save and stop after this iteration."""
+    distributed: bool = False
+    """Run as one process of several, which JAX finds by itself under SLURM or on a TPU pod."""
+    coordinator: str | None = None
+    """Run as one process of several; this is HOST:PORT of process 0."""
+    processes: int = 1
+    """How many processes there are, with --coordinator."""
+    process_id: int = 0
+    """Which of them this is, with --coordinator."""
+    json: bool = False
+    """Print each iteration's metrics as JSON."""
+
+
+def run(options: Options) -> int:
+    if options.stop_at is not None and options.stop_at < 1:
+        raise ValueError(f"--stop-at must be at least 1, not {options.stop_at}")
+    _start_devices(options)
+    from jaxgo.training import loop, methods
+
+    trainer = methods.trainer_for(options.recipe, options.set)
+    folder = options.out or Path("runs") / Path(options.recipe).stem
+    total, kind = trainer.recipe.iterations, jax.devices()[0].device_kind
+    err.print(printable(f"training {options.recipe} in {folder}, on {jax.device_count()} x {kind}"))
+
+    with progress_bar() as bar:
+        task = bar.add_task("compiling", total=total)
+
+        def report(row: dict[str, float]) -> None:
+            bar.update(task, completed=row["iteration"], description=f"{row['iteration']}/{total}")
+            if options.json:
+                print_json(row)
+            elif any("_vs_" in name or name.startswith("validation") for name in row):
+                err.print(_summary(row, total))
+
+        ending = loop.train(
+            trainer, folder, report, lambda news: err.print(printable(news)), options.stop_at
+        )
+    if jax.process_index() == 0 and not options.json:
+        state = (
+            "finished" if ending.iteration >= total else f"paused at {ending.iteration} of {total}"
+        )
+        out.print(printable(f"{state}: the weights and metrics are in {folder}"))
+    return 128 + ending.signal if ending.signal else 0
+
+
+def _start_devices(options: Options) -> None:
+    if options.coordinator:
+        if not 0 <= options.process_id < options.processes:
+            raise ValueError(f"--process-id must be below --processes, {options.processes}")
+        jax.distributed.initialize(
+            options.coordinator,
+            options.processes,
+            options.process_id,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=options.coordinator,
+        )
+    elif options.distributed:
+        jax.distributed.initialize()
+    else:
+        # A power of two, and not too large, so that the usual batch sizes divide by it.
+        use_cpu_devices(min(1 << cores().bit_length() - 1, 8))
+
+
+def _summary(row: dict[str, float], total: int) -> str:
+    parts = [
+        f"{row['iteration']:>4}/{total}",
+        f"{row['seconds']:5.0f} s",
+        f"loss {row['loss']:.3f}",
+    ]
+    for name, value in row.items():
+        if name.startswith("win_rate_vs_"):
+            rival = name.removeprefix("win_rate_vs_")
+            parts.append(f"wins {value:.0%} against {rival} ({row[f'elo_vs_{rival}']:+.0f} Elo)")
+        elif name.startswith("validation") and name.endswith("accuracy"):
+            parts.append(f"{name.replace('_', ' ')} {value:.1%}")
+    return printable("  ".join(parts))

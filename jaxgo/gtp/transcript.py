@@ -1,0 +1,62 @@
+"""A game as GTP tells it: stones set up, then moves of either colour in any order."""
+
+import dataclasses
+
+import numpy as np
+
+from jaxgo import sgf
+from jaxgo.go.rules import BLACK, Rules
+
+Move = tuple[int, int]  # a colour, and a point or the pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Transcript:
+    rules: Rules
+    komi: float
+    setup: tuple[Move, ...] = ()
+    handicap: int = 0
+    moves: tuple[Move, ...] = ()
+
+    def after(self, colour: int, move: int) -> "Transcript":
+        return dataclasses.replace(self, moves=(*self.moves, (colour, move)))
+
+    def first(self, moves: int) -> "Transcript":
+        """The same game, cut after this many moves."""
+        return dataclasses.replace(self, moves=self.moves[:moves])
+
+    def continues(self, earlier: "Transcript") -> bool:
+        return self.first(len(earlier.moves)) == earlier
+
+    def stones(self) -> np.ndarray:
+        """int8[rows, cols], before the first move."""
+        stones = np.zeros(self.rules.size, np.int8)
+        for colour, point in self.setup:
+            stones.flat[point] = colour
+        return stones
+
+    def to_sgf(
+        self, result: str | None, black: str | None = None, white: str | None = None, note: str = ""
+    ) -> str:
+        record = sgf.from_moves(
+            self.rules,
+            self.moves,
+            komi=self.komi,
+            stones=self.stones(),
+            handicap=self.handicap,
+            black=black,
+            white=white,
+            result=result,
+            comments={len(self.moves): note} if note else None,
+        )
+        return sgf.to_text(record)
+
+
+def letter(colour: int) -> str:
+    return "B" if colour == BLACK else "W"
+
+
+def result_by_count(lead: float) -> str:
+    """Black's lead as both `final_score` and SGF write it."""
+    margin = np.format_float_positional(abs(lead), 3, trim="-")
+    return f"{letter(int(np.sign(lead)))}+{margin}" if lead else "0"

@@ -1,0 +1,78 @@
+"""What a player is."""
+
+import abc
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxgo.go.state import State
+
+
+class Ranking(NamedTuple):
+    """A player's view of a batch of games.
+
+    Attributes:
+        scores: float[batch, moves]. The legal move with the highest is the player's choice.
+        win_rate: float[batch], from 0 to 1 for the player to move; NaN if it has no estimate.
+    """
+
+    scores: Array
+    win_rate: Array
+
+
+class Candidate(NamedTuple):
+    """A move that a search has tried, and the line of play that it expects from there."""
+
+    move: int
+    visits: int
+    win_rate: float  # for the player who makes the move
+    prior: float
+    line: tuple[int, ...]  # starts with `move`
+
+
+class Thought(NamedTuple):
+    """A player's view of one game so far: a row of a `Ranking`, and the search behind it."""
+
+    scores: np.ndarray
+    win_rate: float
+    # Lines cost a walk down the tree, so they are read on demand, before the next thought.
+    candidates: Callable[[], list[Candidate]] = list
+
+
+class Player(abc.ABC):
+    """A player that runs on the device. A subclass needs only `rank`."""
+
+    fingerprint = ""  # what the SPEC does not fix, such as the content of a weights file
+    is_capped = False  # the SPEC sets the simulations, so a clock may cut them but not add to them
+
+    @abc.abstractmethod
+    def rank(self, key: Array, states: State) -> Ranking:
+        """Rank the moves of a batch of games. Finished games are padding."""
+
+    def think(self, key: Array, state: State, *, endless: bool = False) -> Iterator[Thought]:
+        """Ever better views of one game, each a moment's work. The caller may stop at any.
+
+        Args:
+            key: A JAX random key.
+            state: One game.
+            endless: Go on past the player's own budget, for a clock or an analysis to stop.
+        """
+        scores, win_rate = jax.device_get(self.rank(key, batch_of_one(state)))
+        yield Thought(scores[0], float(win_rate[0]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Program:
+    """An outside program that speaks GTP. `jaxgo.gtp.Client` runs it."""
+
+    command: tuple[str, ...]
+    fingerprint = ""
+
+
+@jax.jit
+def batch_of_one(state: State) -> State:
+    return jax.tree.map(lambda x: x[None], state)

@@ -1,0 +1,77 @@
+"""A weights file as a player."""
+
+import functools
+import hashlib
+from pathlib import Path
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgo.go.rules import Rules
+from jaxgo.go.state import State
+from jaxgo.players.base import Player, Ranking
+from jaxgo.players.searching import SearchPlayer
+from jaxgo.search import Evaluate, Puct, Search, gumbel
+
+_LANES = 8
+_STRONGEST_FIRST = ("zero", "alphago")
+
+
+def from_weights(
+    name: str,
+    rules: Rules,
+    *,
+    simulations: int = 400,
+    search: Literal["puct", "gumbel"] = "puct",
+    exploration: float = 1.25,
+    leaves: int | None = None,
+) -> Player:
+    """A network with a search; with 0 simulations, its policy alone."""
+    from jaxgo import nets
+
+    if simulations < 0:
+        raise ValueError(f"simulations must be 0 or more, not {simulations}")
+    evaluate, params = nets.evaluator(nets.load(name))
+    player: Player
+    if simulations == 0 or search == "gumbel":
+        player = _OneCall(evaluate, params, simulations)
+    else:
+        puct = Search(evaluate, Puct(exploration), 1 if leaves is None else leaves)
+        player = SearchPlayer(puct, params, simulations, _LANES if leaves is None else 1)
+    player.fingerprint = hashlib.sha256(Path(shipped().get(name, name)).read_bytes()).hexdigest()
+    return player
+
+
+def shipped() -> dict[str, Path]:
+    from jaxgo import nets  # Flax takes a second to import.
+
+    return nets.shipped()
+
+
+def strongest_for(rules: Rules) -> str | None:
+    """The shipped network to play with on this board, if there is one."""
+    names = [f"{family}-{rules.rows}x{rules.cols}" for family in _STRONGEST_FIRST]
+    return next((name for name in names if name in shipped()), None)
+
+
+class _OneCall(Player):
+    """The policy alone, or a Gumbel search, whose schedule of visits cannot be cut short."""
+
+    def __init__(self, evaluate: Evaluate, params: Any, simulations: int) -> None:
+        self._rank = functools.partial(_rank, evaluate, simulations, params)
+
+    def rank(self, key: Array, states: State) -> Ranking:
+        return self._rank(key, states)
+
+
+@jax.jit(static_argnums=(0, 1))
+def _rank(evaluate: Evaluate, simulations: int, params: Any, key: Array, states: State) -> Ranking:
+    if not simulations:
+        logits, value = evaluate(params, key, states)
+        return Ranking(logits.astype(jnp.float32), (value.astype(jnp.float32) + 1) / 2)
+    found = gumbel(evaluate, params, key, states, simulations, noise=0.0)
+    chosen = jax.nn.one_hot(found.action, states.rules.num_moves, dtype=jnp.float32)
+    value = (chosen * found.search_tree.summary().qvalues).sum(1)
+    return Ranking(found.action_weights + chosen, (value + 1) / 2)

@@ -1,0 +1,116 @@
+"""A tree search as a player."""
+
+import dataclasses
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mctx
+import numpy as np
+from jax import Array
+
+from jaxgo.go.state import State, is_over
+from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
+from jaxgo.search import Search, variations
+
+_SLICE = 0.02  # seconds between two looks at the clock
+_TREE_BYTES = 1 << 28  # for one game's tree, unless the simulations asked for need more
+_MOST_NODES = 1 << 16
+_MOST_SIMULATIONS = 1 << 24  # beyond this, a float32 mean no longer moves
+
+
+class SearchPlayer(Player):
+    """Plays the move that a `jaxgo.search.Search` visits most.
+
+    Args:
+        search: The search. Its `leaves` is the least that a game evaluates at a time.
+        params: Passed to its evaluator.
+        simulations: How many for a move.
+        lanes: The evaluator's best batch. Fewer games than this make it up with more leaves each.
+    """
+
+    def __init__(self, search: Search, params: Any, simulations: int, lanes: int = 1) -> None:
+        if not 1 <= simulations <= _MOST_SIMULATIONS:
+            raise ValueError(f"simulations go from 1 to {_MOST_SIMULATIONS}, not {simulations}")
+        self._search, self._params = search, params
+        self._simulations, self._lanes = simulations, lanes
+        self._tree: mctx.Tree | None = None
+        self._steps = 1  # in a slice
+
+    def rank(self, key: Array, states: State) -> Ranking:
+        search = self._search_for(len(states.end))
+        root_key, key = jax.random.split(key)
+        tree = search.start(self._params, root_key, states, self._simulations + 1)
+        wanted = np.where(is_over(states), 0, self._simulations)
+        return _read(search.grow(self._params, key, tree, wanted))[0]
+
+    def think(self, key: Array, state: State, *, endless: bool = False) -> Iterator[Thought]:
+        search, states = self._search_for(1), batch_of_one(state)
+        # The tree is updated in place, so it must not be kept if a step fails.
+        tree, self._tree = self._tree, None
+        if tree is None or tree.embeddings.rules != state.rules:
+            tree = search.start(self._params, key, states, self._nodes(state))
+            self._steps = 1
+        # A new tree goes through `reuse` too, so that the first thought compiles all there is.
+        tree = search.reuse(self._params, key, tree, states)
+        left = _MOST_SIMULATIONS if endless else self._simulations
+        while left:
+            self._tree, start = None, time.monotonic()
+            count = min(left, self._steps * search.leaves)
+            tree = search.grow(self._params, _fold_in(key, left), tree, count)
+            ranking, visits, rates, priors = jax.device_get(_read(tree))
+            seconds = time.monotonic() - start
+            if count < left:
+                self._steps = max(1, int(self._steps * min(2, _SLICE / max(seconds, 1e-6))))
+            self._tree, left = tree, left - count
+            root = _Root(tree, ranking.scores[0], visits[0], rates[0], priors[0])
+            yield Thought(root.scores, float(ranking.win_rate[0]), root.candidates)
+
+    def _search_for(self, games: int) -> Search:
+        # Leaves chosen together do not see each other's results: keep them a small share.
+        leaves = min(self._lanes // games, self._simulations // 16)
+        return dataclasses.replace(self._search, leaves=max(self._search.leaves, leaves))
+
+    def _nodes(self, state: State) -> int:
+        each = sum(x.nbytes for x in jax.tree.leaves(state)) + 32 * state.rules.num_moves
+        return max(min(_TREE_BYTES // each, _MOST_NODES), 2 * self._simulations + 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Root:
+    tree: mctx.Tree
+    scores: np.ndarray
+    visits: np.ndarray
+    rates: np.ndarray
+    priors: np.ndarray
+
+    def candidates(self) -> list[Candidate]:
+        lines = np.asarray(variations(self.tree))[0]
+        return [
+            Candidate(
+                int(move),
+                int(self.visits[move]),
+                float(self.rates[move]),
+                float(self.priors[move]),
+                tuple(lines[move][lines[move] >= 0].tolist()),
+            )
+            for move in np.argsort(-self.scores, kind="stable")
+            if self.visits[move]
+        ]
+
+
+_fold_in = jax.jit(jax.random.fold_in)
+
+
+@jax.jit
+def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array]:
+    """The ranking, and each root move's visits, win rate and prior."""
+    visits = tree.children_visits[:, 0]
+    rates = jnp.clip((tree.qvalues(jnp.zeros(len(visits), jnp.int32)) + 1) / 2, 0, 1)
+    priors = jax.nn.softmax(tree.children_prior_logits[:, 0])
+    # Equal visits go to the better result, and moves never tried follow in the prior's order.
+    scores = visits.astype(jnp.float32) + jnp.where(visits > 0, rates, priors) / 2
+    best = jnp.take_along_axis(rates, jnp.argmax(scores, 1)[:, None], 1)[:, 0]
+    return Ranking(scores, best), visits, rates, priors

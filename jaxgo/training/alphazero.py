@@ -1,0 +1,154 @@
+"""Learning from self-play: AlphaZero, with Gumbel search and KataGo's economies as switches."""
+
+import dataclasses
+import functools
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxgo import search
+from jaxgo.go.moves import play
+from jaxgo.go.scoring import ownership, score
+from jaxgo.go.setup import new_game
+from jaxgo.go.state import State, is_over
+from jaxgo.training import replay as buffer
+from jaxgo.training.network_trainer import NetworkRecipe, NetworkTrainer
+from jaxgo.training.recipe import setting
+from jaxgo.training.strength import random_moves
+from jaxgo.training.trainer import DEVICES, TrainState
+
+
+@dataclasses.dataclass(frozen=True)
+class SelfPlay:
+    """The `[selfplay]` section."""
+
+    games: int = setting(128, 1)
+    moves: int = setting(32, 1)
+    window: int = setting(1024, 2)
+    search: Literal["gumbel", "puct"] = "gumbel"
+    simulations: int = setting(32, 1)
+    cheap_simulations: int = setting(4, 1)
+    cheap_share: float = setting(0.0, 0, 0.99)
+    noise: float = setting(0.25, 0, 1)
+    temperature_moves: int = setting(8, 0)
+    random_opening: int = setting(0, 0)
+    komi_spread: float = setting(0.0, 0)
+    end_settled: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class AlphaZeroRecipe(NetworkRecipe):
+    selfplay: SelfPlay = dataclasses.field(default_factory=SelfPlay)
+
+
+class Actors(NamedTuple):
+    """The games under way, and what they have produced."""
+
+    states: State
+    opening: Array  # how many of each game's first moves are random
+    replay: buffer.Replay
+
+
+class AlphaZero(NetworkTrainer):
+    Recipe = AlphaZeroRecipe
+    recipe: AlphaZeroRecipe
+
+    def __init__(self, recipe: AlphaZeroRecipe) -> None:
+        super().__init__(recipe)
+        self.empty_board = jax.device_get(new_game(self.rules))
+
+    def splits(self) -> dict[str, int]:
+        return {**super().splits(), "selfplay.games": self.recipe.selfplay.games}
+
+    def init(self, key: Array, params: Any) -> TrainState:
+        games_key, network_key = jax.random.split(key)
+        states, opening = self._new_games(games_key, self.recipe.selfplay.games)
+        actors = Actors(states, opening, buffer.empty_replay(states, self.recipe.selfplay.window))
+        return self.first_state(network_key, params, actors)
+
+    def step(self, key: Array, state: TrainState, data: Any) -> tuple[TrainState, dict[str, Array]]:
+        play_key, learn_key = jax.random.split(key)
+        actors, played = self.self_play(play_key, state.params, state.sharded, state.iteration)
+        counts = buffer.usable(actors.replay)
+        draw = functools.partial(buffer.draw, actors.replay, counts)
+        state, learned = self.learn(learn_key, state._replace(sharded=actors), draw)
+        return state, {**learned, **played, "positions": lax.psum(counts[-1], DEVICES)}
+
+    def self_play(
+        self, key: Array, params: Any, actors: Actors, iteration: Array
+    ) -> tuple[Actors, dict[str, Array]]:
+        """An iteration's moves in every game."""
+        settings = self.recipe.selfplay
+        times = iteration * settings.moves + jnp.arange(settings.moves, dtype=jnp.int32)
+        keys = jax.random.split(key, settings.moves)
+        actors, tallies = lax.scan(functools.partial(self._move, params), actors, (keys, times))
+        ended, length, black_wins = lax.psum(tallies.sum(0), DEVICES)
+        return actors, {
+            "games": lax.psum(actors.replay.finished.sum(), DEVICES),
+            "game_length": length / jnp.maximum(ended, 1),
+            "black_win_rate": black_wins / jnp.maximum(ended, 1),
+        }
+
+    def _move(self, params: Any, actors: Actors, turn: tuple[Array, Array]) -> tuple[Actors, Array]:
+        settings, (states, opening, replay), time = self.recipe.selfplay, actors, turn[1]
+        search_key, opening_key, start_key = jax.random.split(turn[0], 3)
+        think = functools.partial(self._search, params, search_key, states)
+        # All devices search alike, or each would wait for the slowest.
+        is_full = jax.random.uniform(jax.random.key(time)) >= settings.cheap_share
+        if settings.cheap_share:
+            caps = (settings.simulations, settings.cheap_simulations)
+            moves, policy = lax.cond(is_full, *(functools.partial(think, cap) for cap in caps))
+        else:
+            moves, policy = think(settings.simulations)
+
+        # A random move would make the result a wrong target for the positions before it.
+        is_random = states.move_number < opening
+        if settings.random_opening:
+            moves = jnp.where(is_random, random_moves(None, opening_key, states), moves)
+        replay = buffer.add_positions(replay, time, states, policy, is_full & ~is_random)
+        states = jax.vmap(play)(states, moves)
+
+        ended, lead, owner = self._results(states)
+        replay = buffer.add_results(replay, ended, lead, owner)
+        tally = jnp.stack([ended, ended * states.move_number, ended & (lead > 0)]).sum(1)
+        restart = functools.partial(jax.vmap(jnp.where), ended)
+        fresh = self._new_games(start_key, len(moves))
+        states, opening = jax.tree.map(restart, fresh, (states, opening))
+        return Actors(states, opening, replay), tally.astype(jnp.float32)
+
+    def _results(self, states: State) -> tuple[Array, Array, Array]:
+        return is_over(states), jax.vmap(score)(states), jax.vmap(ownership)(states)
+
+    def _search(
+        self, params: Any, key: Array, states: State, simulations: int
+    ) -> tuple[Array, Array]:
+        settings = self.recipe.selfplay
+        if settings.search == "gumbel":
+            found = search.gumbel(self.judge, params, key, states, simulations)
+        else:
+            temperature = (states.move_number < settings.temperature_moves).astype(jnp.float32)
+            found = search.puct(
+                self.judge,
+                params,
+                key,
+                states,
+                simulations,
+                noise=settings.noise,
+                temperature=temperature,
+            )
+        return found.action, found.action_weights
+
+    def _new_games(self, key: Array, games: int) -> tuple[State, Array]:
+        settings = self.recipe.selfplay
+        komi_key, opening_key = jax.random.split(key)
+        halves = round(2 * settings.komi_spread)
+        shift = jax.random.randint(komi_key, (games,), -halves, halves + 1).astype(jnp.float32) / 2
+        states = jax.vmap(lambda komi: self.empty_board.replace(komi=komi))(
+            self.recipe.game.komi + shift
+        )
+        opening = jax.random.randint(
+            opening_key, (games,), 0, settings.random_opening + 1, jnp.int32
+        )
+        return states, opening

@@ -1,0 +1,93 @@
+"""A run's folder: its lock, its recipe and its metrics."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from jaxgo._files import write_atomically
+from jaxgo.training.recipe import Recipe, flatten
+
+METRICS = "metrics.jsonl"
+_RECIPE = "recipe.json"
+_MAY_CHANGE = {"iterations", "checkpoint_seconds", "evaluate_every", "description"}
+
+
+@contextlib.contextmanager
+def claim(folder: Path, recipe: Recipe) -> Iterator[None]:
+    """Hold the folder for one run, which is new or has this recipe."""
+    folder.mkdir(parents=True, exist_ok=True)
+    is_run = (folder / _RECIPE).exists()
+    if not is_run and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise ValueError(f"{folder} holds other files: choose a new or empty folder with --out")
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise ValueError(f"another run is training in {folder}") from None
+    try:
+        settings = flatten(recipe)
+        if is_run:
+            _check_unchanged(folder, settings)
+        write_atomically(folder / _RECIPE, json.dumps(settings, indent=1) + "\n")
+        yield
+    finally:
+        lock.release()
+
+
+def _check_unchanged(folder: Path, settings: dict[str, Any]) -> None:
+    try:
+        before = dict(json.loads((folder / _RECIPE).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{folder / _RECIPE} is damaged: {error}") from error
+    changes = [
+        f"{key} was {old!r} and is now {settings.get(key)!r}"
+        for key, old in before.items()
+        if key not in _MAY_CHANGE and settings.get(key) != old
+    ]
+    if changes:
+        raise ValueError(
+            f"{folder} holds a run with another recipe ({'; '.join(changes[:3])}): "
+            "restore the recipe, or choose another folder with --out"
+        )
+
+
+def read_metrics(folder: Path) -> list[dict[str, float]]:
+    """A row for each iteration. A line that a crash cut short is left out."""
+    rows = []
+    for line in (folder / METRICS).read_bytes().splitlines():
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            row = json.loads(line)
+            rows.append({**row, "iteration": int(row["iteration"])})
+    return rows
+
+
+class Metrics:
+    """Appends rows as JSON lines, and for TensorBoard where tensorboardX is installed."""
+
+    def __init__(self, folder: Path, resumed_at: int) -> None:
+        self._path = folder / METRICS
+        rows = read_metrics(folder) if self._path.exists() else []
+        # Iterations after the checkpoint will be run again.
+        kept = [row for row in rows if row["iteration"] <= resumed_at]
+        write_atomically(self._path, "".join(json.dumps(row) + "\n" for row in kept))
+        self.last: dict[str, float] = kept[-1] if kept else {}
+        self._board = None
+        with contextlib.suppress(ImportError):
+            from tensorboardX import SummaryWriter
+
+            self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=resumed_at + 1)
+
+    def add(self, row: dict[str, float]) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps(row) + "\n")
+        if self._board:
+            for name, value in row.items():
+                self._board.add_scalar(name, value, int(row["iteration"]))
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()

@@ -1,0 +1,85 @@
+"""Quick games of the raw policy against fixed opponents, to show how a run is going."""
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxgo import nets
+from jaxgo.go.batching import batch_last
+from jaxgo.go.moves import play
+from jaxgo.go.rules import BLACK, WHITE, Rules
+from jaxgo.go.scoring import outcome
+from jaxgo.go.setup import new_game
+from jaxgo.go.state import State, grid_of, is_over, legal_moves, to_play
+from jaxgo.playout.light import eyes, pick
+from jaxgo.search import Evaluate
+
+# (params, key, a batch of games) -> a move in each
+Mover = Callable[[Any, Array, State], Array]
+
+
+def random_moves(params: Any, key: Array, states: State) -> Array:
+    """Uniform over the legal points that are not the mover's own eyes; else a pass."""
+    grid = grid_of(states)
+    points = batch_last(states._legal) & ~eyes(grid, batch_last(states._position))
+    return grid.move_of(pick(points, jax.random.bits(key, states.end.shape, jnp.uint32)))
+
+
+def raw_policy(evaluate: Evaluate) -> Mover:
+    """A network's favourite move. Its first is drawn from the policy, so that games differ."""
+
+    def moves(params: Any, key: Array, states: State) -> Array:
+        judge_key, draw_key = jax.random.split(key)
+        logits = jnp.where(legal_moves(states), evaluate(params, judge_key, states)[0], -jnp.inf)
+        drawn = jax.random.categorical(draw_key, logits)
+        return jnp.where(states.move_number < 2, drawn, logits.argmax(-1)).astype(jnp.int32)
+
+    return moves
+
+
+def opponent(name: str) -> tuple[Mover, Any]:
+    """ "random", or the raw policy of a weights file."""
+    if name == "random":
+        return random_moves, None
+    evaluate, params = nets.evaluator(nets.load(name))
+    return raw_policy(evaluate), params
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 3))
+def duel(
+    player: Mover,
+    rival: Mover,
+    rules: Rules,
+    games: int,
+    key: Array,
+    komi: float,
+    params: Any,
+    rival_params: Any,
+) -> Array:
+    """The player's points, with a half for a tie. Colours alternate."""
+    colour = jnp.where(jnp.arange(games) % 2 == 0, BLACK, WHITE).astype(jnp.int8)
+
+    def move(carry: tuple[Array, State]) -> tuple[Array, State]:
+        key, player_key, rival_key = jax.random.split(carry[0], 3)
+        states = carry[1]
+        ours, theirs = player(params, player_key, states), rival(rival_params, rival_key, states)
+        return key, jax.vmap(play)(states, jnp.where(to_play(states) == colour, ours, theirs))
+
+    start = jax.vmap(lambda _: new_game(rules, komi))(colour)
+    _, ended = lax.while_loop(lambda carry: ~is_over(carry[1]).all(), move, (key, start))
+    return ((jax.vmap(outcome)(ended) * colour.astype(jnp.float32) + 1) / 2).sum()
+
+
+def elo(points: float, games: int) -> float:
+    """The rating difference. One imagined tie keeps it finite after a clean sweep."""
+    return 400 * math.log10((points + 0.5) / (games - points + 0.5))
+
+
+def write_sample_game(path: Path, player: Mover, params: Any, rules: Rules, komi: float) -> None:
+    pass
