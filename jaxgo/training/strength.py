@@ -1,6 +1,7 @@
 """Quick games of the raw policy against fixed opponents, to show how a run is going."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from jaxgo import nets
+from jaxgo import nets, sgf
 from jaxgo.go.batching import batch_last
 from jaxgo.go.moves import play
 from jaxgo.go.rules import BLACK, WHITE, Rules
-from jaxgo.go.scoring import outcome
+from jaxgo.go.scoring import outcome, score
 from jaxgo.go.setup import new_game
 from jaxgo.go.state import State, grid_of, is_over, legal_moves, to_play
 from jaxgo.playout.light import eyes, pick
@@ -82,4 +84,18 @@ def elo(points: float, games: int) -> float:
 
 
 def write_sample_game(path: Path, player: Mover, params: Any, rules: Rules, komi: float) -> None:
-    pass
+    """Save one game of a player against itself."""
+    state, moves = _sample_game(player, rules, komi, params)
+    turns = zip(itertools.cycle((BLACK, WHITE)), np.asarray(moves)[: state.move_number].tolist())
+    names: Any = {"black": "jaxgo", "white": "jaxgo"}
+    sgf.write(path, sgf.from_moves(rules, turns, komi=komi, result=float(score(state)), **names))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _sample_game(player: Mover, rules: Rules, komi: float, params: Any) -> tuple[State, Array]:
+    def move(state: State, key: Array) -> tuple[State, Array]:
+        chosen = player(params, key, jax.tree.map(lambda x: x[None], state))[0]
+        return play(state, chosen), chosen
+
+    keys = jax.random.split(jax.random.key(0), rules.max_moves)
+    return lax.scan(move, new_game(rules, komi), keys)
