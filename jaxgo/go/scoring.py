@@ -1,5 +1,6 @@
 """Counting a position."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -7,7 +8,8 @@ from jax.typing import ArrayLike
 
 from jaxgo.go.batching import batch_first, batch_last, per_game, stage
 from jaxgo.go.bitboard import Grid, Points, count, union
-from jaxgo.go.rules import Rules
+from jaxgo.go.rules import BLACK, WHITE, Rules
+from jaxgo.go.seki import uncounted
 from jaxgo.go.state import End, State, grid_of, require_one_game, stones_of
 
 
@@ -17,8 +19,13 @@ def score(state: State, dead: ArrayLike | None = None) -> Array:
     Args:
         state: A game, finished or not.
         dead: bool[rows, cols], the stones to take off first. By default all count as alive.
+            Giving it, even with no stone marked, asks for the final count. Territory scoring then
+            leaves out the eyes of a seki and the points where a side must still connect.
     """
-    return _score(state, _dead_set(state, dead))
+    marked = _dead_set(state, dead)
+    if dead is None or state.rules.scoring == "area":
+        return _score(state, marked)
+    return _final_count(state, marked)
 
 
 def outcome(state: State, dead: ArrayLike | None = None) -> Array:
@@ -85,6 +92,16 @@ def _score(state: State, dead: Array) -> Array:
         points += state.prisoners.T - count(stones)
     lead = (points[0] - points[1]).astype(jnp.float32)
     return lead - white_bonus(state.rules, state.komi, state.handicap)
+
+
+@jax.jit
+def _final_count(state: State, dead: Array) -> Array:
+    grid = grid_of(state)
+    stones = jnp.stack(stones_of(state))
+    alive, owner = grid.unpack(stones & ~dead[None]), _ownership(state, dead)
+    surrounded = jnp.stack([owner == BLACK, owner == WHITE]) & ~alive
+    lost = uncounted(alive, surrounded, grid.unpack(dead & (stones[0] | stones[1]))).sum((1, 2))
+    return _score(state, dead) - (lost[0] - lost[1]).astype(jnp.float32)
 
 
 @per_game

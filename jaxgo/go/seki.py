@@ -1,0 +1,98 @@
+"""Surrounded points that territory scoring does not count.
+
+Players stop before the neutral points (,) are filled, and a seki keeps some for good:
+
+    X X X O O        a X , O a O X
+    X , O a O        X X X O O O X
+    X X X O O        O O O X X X X
+
+On the left, White must connect at a once the neutral point is filled. On the right is a seki: the
+inner chains have one eye each, at a, and neither can approach.
+
+Both are told by shape, with no reading. This runs once a game, so it uses plain boards, not bits.
+Arrays lead with an axis for Black and White.
+"""
+
+from typing import TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int32
+
+Sides: TypeAlias = Bool[Array, "2 rows cols"]
+Labels: TypeAlias = Int32[Array, "2 rows cols"]
+
+_LARGEST_SINGLE_EYE = 6  # the rabbity six
+
+
+def uncounted(alive: Sides, surrounded: Sides, dead: Bool[Array, "rows cols"]) -> Sides:
+    """Of the points that each side's living stones surround, those that are worth nothing."""
+    neutral = ~(alive | surrounded).any(0, keepdims=True)
+    # A side is taken to connect through any neutral point that it touches.
+    solid = alive | (neutral & _around(alive, False).any(0))
+    territory = _after_connecting(solid, surrounded)
+    groups = _labels(solid | surrounded)
+    weak = (solid | surrounded) & _lacks_two_eyes(groups, territory, dead)
+    shared = neutral & weak.all(0, keepdims=True)
+    return surrounded & (~territory | (_total(groups, weak & shared) > 0))
+
+
+def _after_connecting(solid: Sides, surrounded: Sides) -> Sides:
+    """The territory that is left when every chain with one liberty in it has played there."""
+    numbers = _numbers(solid)
+    none = solid.size
+
+    def connect(carry: tuple[Sides, Sides]) -> tuple[Sides, Sides]:
+        territory = carry[0]
+        chains = _labels(solid | (surrounded & ~territory))
+        first, last = (
+            _least(chains, _around(jnp.where(territory, order, none), none).min(0))
+            for order in (numbers, -numbers)
+        )
+        in_atari = (chains != none) & (first == -last)
+        return territory & ~_around(in_atari, False).any(0), territory
+
+    start = (surrounded, ~surrounded)
+    return lax.while_loop(lambda carry: (carry[0] != carry[1]).any(), connect, start)[0]
+
+
+def _lacks_two_eyes(groups: Labels, territory: Sides, dead: Bool[Array, "rows cols"]) -> Sides:
+    """Where a group has at most one eye, which is too small or too full to be split."""
+    eyes = _total(groups, _labels(territory) == _numbers(territory))
+    room = _total(groups, territory & ~dead[None])
+    return (eyes <= 1) & (room <= 2) & (_total(groups, territory) <= _LARGEST_SINGLE_EYE)
+
+
+def _labels(points: Sides) -> Labels:
+    """The least number in each connected set of points; `points.size` elsewhere."""
+
+    def spread(carry: tuple[Labels, Labels]) -> tuple[Labels, Labels]:
+        least = jnp.minimum(carry[0], _around(carry[0], points.size).min(0))
+        return jnp.where(points, least, points.size), carry[0]
+
+    start = jnp.where(points, _numbers(points), points.size)
+    return lax.while_loop(lambda carry: (carry[0] != carry[1]).any(), spread, (start, start - 1))[0]
+
+
+def _total(labels: Labels, points: Sides) -> Labels:
+    """At each point, how many of `points` have its label."""
+    ones = points.astype(jnp.int32).ravel()
+    return jax.ops.segment_sum(ones, labels.ravel(), labels.size + 1)[labels]
+
+
+def _least(labels: Labels, values: Labels) -> Labels:
+    """At each point, the least of the values that have its label."""
+    return jax.ops.segment_min(values.ravel(), labels.ravel(), labels.size + 1)[labels]
+
+
+def _numbers(like: Sides) -> Labels:
+    return jnp.arange(like.size, dtype=jnp.int32).reshape(like.shape)
+
+
+def _around(values: Array, outside: int) -> Array:
+    """The values at each point's four neighbours, along a new first axis."""
+    wide = jnp.pad(values, [(0, 0), (1, 1), (1, 1)], constant_values=outside)
+    inner, before, after = slice(1, -1), slice(None, -2), slice(2, None)
+    places = [(before, inner), (after, inner), (inner, before), (inner, after)]
+    return jnp.stack([wide[:, rows, cols] for rows, cols in places])
