@@ -9,7 +9,7 @@ from jaxgo.sgf.errors import MAX_DEPTH, MAX_ITEMS, SgfError, excerpt
 from jaxgo.sgf.tree import Node, Tree, unchecked_tree, unix_lines
 
 # Every repeat is possessive, so that no input makes a pattern backtrack.
-VALUE = r"\[((?:[^\\\]]++|\\.)*+)\]"
+_VALUE = r"\[((?:[^\\\]]++|\\.)*+)\]"
 # Some servers leave a literal backslash-n between properties.
 _GAP = r"(?:[\s\ufeff\u200b\x00\x1a]++|\\[rn])*+"
 _TOKEN = re.compile(
@@ -17,11 +17,12 @@ _TOKEN = re.compile(
         (?P<moves>(?:;[BW]\[[a-z][a-z]\]\s*+(?=[;()])){{1,4096}}+)
       | (?P<mark>[;()])
       | (?P<name>[A-Za-z]++)\s*+(?=\[)
-      | (?P<value>{VALUE})
+      | (?P<value>{_VALUE})
       | (?P<other>.|\Z)
     )""",
     re.DOTALL | re.VERBOSE,
 )
+_VALUE_OR_REST = re.compile(r"\[((?:[^\\\]]++|\\.)*+)(\]|\\?\Z)", re.DOTALL)
 _PLAIN_MOVE = re.compile(r"[BW]\[..")
 _GAME_START = re.compile(r"\(\s*+(?:;[\s;]*+(?:[A-Za-z]++\s*+\[|[()]|\Z)|[A-Z]{1,2}\[)")
 _GAME_CONTENT = re.compile(r"(?:;\s*+[BW]|A[BW])\[[a-zA-Z]{2}\]")
@@ -71,7 +72,15 @@ def parse_trees(text: str) -> Iterator[tuple[Tree, list[str]]]:
         raise SgfError("the file is empty" if empty else "no SGF game found: one starts with '(;'")
 
 
-def swallows_a_property(raw: str) -> bool:
+def count_faults(text: str) -> int:
+    """How many brackets seem lost or stray: a measure of how badly the text was decoded."""
+    pieces = _VALUE_OR_REST.split(text)
+    between, values, closers = pieces[::3], pieces[1::3], pieces[2::3]
+    unclosed = len(closers) - closers.count("]")
+    return sum(map(_swallows_a_property, values)) + "".join(between).count("]") + unclosed
+
+
+def _swallows_a_property(raw: str) -> bool:
     """Whether a value, still escaped, ends like `Ann;B[pd`: the sign of a lost "]"."""
     return "[" in raw and bool(_SWALLOWED.search(raw))
 
@@ -175,7 +184,7 @@ class _Parser:
     def add_value(self, raw: str, start: int) -> None:
         if self.node is None or not self.name:
             raise self.error(f"the value [{excerpt(raw)}] has no property name before it", start)
-        if swallows_a_property(raw):
+        if _swallows_a_property(raw):
             self.warn("a value ends like a property, so its ']' may be missing or escaped", start)
         self.node[self.name].append(_ESCAPE.sub(r"\1", raw) if "\\" in raw else raw)
         self.value_start = start
