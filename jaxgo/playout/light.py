@@ -1,13 +1,15 @@
 """The light policy: a uniform choice among the legal points that are not one's own eyes."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Int32, UInt32
 
-from jaxgo.go.batching import stage
+from jaxgo.go.batching import batch_last, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, shift, union
 from jaxgo.go.chains import Position, empty_points
+from jaxgo.go.state import State, grid_of
 
 
 def light_policy(
@@ -15,6 +17,13 @@ def light_policy(
 ) -> Point:
     """The next point to play, or NOWHERE if there is none."""
     return pick(candidates(grid, position), random)
+
+
+def random_moves(key: Array, states: State) -> Int32[Array, " batch"]:
+    """The policy's move in each game of a batch, under the games' own rules."""
+    grid = grid_of(states)
+    points = batch_last(states._legal) & ~eyes(grid, batch_last(states._position))
+    return grid.move_of(pick(points, jax.random.bits(key, states.end.shape, jnp.uint32)))
 
 
 def eyes(grid: Grid, position: Position) -> Points:

@@ -13,10 +13,10 @@ from jaxgo.go.moves import play
 from jaxgo.go.scoring import ownership, score
 from jaxgo.go.setup import new_game
 from jaxgo.go.state import State, is_over
+from jaxgo.playout.light import random_moves
 from jaxgo.training import replay as buffer
 from jaxgo.training.network_trainer import NetworkRecipe, NetworkTrainer
 from jaxgo.training.recipe import setting
-from jaxgo.training.strength import random_moves
 from jaxgo.training.trainer import DEVICES, TrainState
 
 
@@ -106,7 +106,7 @@ class AlphaZero(NetworkTrainer):
         # A random move would make the result a wrong target for the positions before it.
         is_random = states.move_number < opening
         if settings.random_opening:
-            moves = jnp.where(is_random, random_moves(None, opening_key, states), moves)
+            moves = jnp.where(is_random, random_moves(opening_key, states), moves)
         replay = buffer.add_positions(replay, time, states, policy, is_full & ~is_random)
         states = jax.vmap(play)(states, moves)
 

@@ -13,24 +13,20 @@ import numpy as np
 from jax import Array, lax
 
 from jaxgo import nets, sgf
-from jaxgo.go.batching import batch_last
 from jaxgo.go.moves import play
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.go.scoring import outcome, score
 from jaxgo.go.setup import new_game
-from jaxgo.go.state import State, grid_of, is_over, legal_moves, to_play
-from jaxgo.playout.light import eyes, pick
+from jaxgo.go.state import State, is_over, legal_moves, to_play
+from jaxgo.playout.light import random_moves
 from jaxgo.search import Evaluate
 
 # (params, key, a batch of games) -> a move in each
 Mover = Callable[[Any, Array, State], Array]
 
 
-def random_moves(params: Any, key: Array, states: State) -> Array:
-    """Uniform over the legal points that are not the mover's own eyes; else a pass."""
-    grid = grid_of(states)
-    points = batch_last(states._legal) & ~eyes(grid, batch_last(states._position))
-    return grid.move_of(pick(points, jax.random.bits(key, states.end.shape, jnp.uint32)))
+def _random(params: Any, key: Array, states: State) -> Array:
+    return random_moves(key, states)
 
 
 def raw_policy(evaluate: Evaluate) -> Mover:
@@ -48,7 +44,7 @@ def raw_policy(evaluate: Evaluate) -> Mover:
 def opponent(name: str) -> tuple[Mover, Any]:
     """ "random", or the raw policy of a weights file."""
     if name == "random":
-        return random_moves, None
+        return _random, None
     evaluate, params = nets.evaluator(nets.load(name))
     return raw_policy(evaluate), params
 

@@ -1,0 +1,1 @@
+"""Benchmarks of jaxgo and its peers. Private: the interface is `jaxgo bench`."""

@@ -1,0 +1,97 @@
+"""Which workloads run for which peers, and the table of their best rates."""
+
+import functools
+import importlib.util
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxgo.bench import peers, workloads
+from jaxgo.bench.timing import Job, sweep
+
+_MODULES = {"pgx": "pgx", "openspiel": "pyspiel"}
+_OPENSPIEL_SIZES = range(2, 20)
+
+# (workload, peer) -> its job, and the batch size from which a CPU starts to look for the best
+_JOBS: dict[tuple[str, str], tuple[Callable[[int, int], Job], int]] = {
+    ("playouts", "jaxgo"): (workloads.playouts, 4096),
+    ("steps", "jaxgo"): (workloads.steps, 64),
+    ("steps", "pgx"): (peers.pgx_steps, 4),
+    ("steps", "openspiel"): (peers.openspiel_steps, 16),
+    ("observe", "jaxgo"): (functools.partial(workloads.steps, observe=True), 64),
+    ("observe", "openspiel"): (functools.partial(peers.openspiel_steps, observe=True), 16),
+    ("selfplay", "jaxgo"): (workloads.self_play, 16),
+    ("selfplay", "pgx"): (peers.pgx_self_play, 16),
+}
+
+
+class Row(NamedTuple):
+    workload: str
+    peer: str
+    size: int
+    batch: int
+    moves_per_second: float
+    runs: int
+    compile_seconds: float
+
+
+def is_installed(peer: str) -> bool:
+    return importlib.util.find_spec(_MODULES[peer]) is not None
+
+
+def rows(
+    chosen: Sequence[str], rivals: Sequence[str], size: int, batches: Sequence[int], seconds: float
+) -> Iterator[Row]:
+    """A row for every batch size tried. With no `batches`, they grow until the rate does not."""
+    wanted = {(workload, peer) for workload in chosen for peer in ("jaxgo", *rivals)}
+    wanted |= {_yardstick(workload) for workload in chosen if "pgx" in rivals}
+    for (workload, peer), (job, least) in _JOBS.items():
+        on_host = peer == "openspiel"
+        if (workload, peer) not in wanted or (on_host and size not in _OPENSPIEL_SIZES):
+            continue
+        first = least if jax.default_backend() == "cpu" else 16 * least
+        ladder = [least] if on_host else batches or [first * 4**rung for rung in range(6)]
+        for timing in sweep(functools.partial(job, size), ladder, seconds, climb=not batches):
+            yield Row(workload, peer, size, *timing)
+
+
+def _yardstick(workload: str) -> tuple[str, str]:
+    """Pgx has no playouts, and no step without the observation, so its steps stand for both."""
+    return ("selfplay" if workload == "selfplay" else "steps", "pgx")
+
+
+def compare(measured: Sequence[Row]) -> list[dict[str, Any]]:
+    """One board's rows, with the best of each kind marked, and as multiples of Pgx's best."""
+    by_rate = sorted(measured, key=lambda row: row.moves_per_second)
+    best = {(row.workload, row.peer): row for row in by_rate}
+    table = []
+    for row in measured:
+        pgx = best.get(_yardstick(row.workload))
+        times = None if pgx is None else row.moves_per_second / pgx.moves_per_second
+        table.append({**row._asdict(), "best": row in best.values(), "times_pgx": times})
+    return table
+
+
+def markdown(table: Sequence[dict[str, Any]]) -> str:
+    lines = [("Board", "Workload", "Library", "Batch", "Moves a second", "Times Pgx", "Compile")]
+    for row in (row for row in table if row["best"]):
+        times = row["times_pgx"]
+        lines.append(
+            (
+                f"{row['size']}x{row['size']}",
+                row["workload"],
+                row["peer"],
+                f"{row['batch']:,}",
+                f"{row['moves_per_second']:,.0f}",
+                "" if times is None else f"{times:,.{int(times < 100)}f}",
+                f"{row['compile_seconds']:.1f} s",
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    cells = [
+        [(cell.ljust if i < 3 else cell.rjust)(widths[i]) for i, cell in enumerate(line)]
+        for line in lines
+    ]
+    cells.insert(1, ["-" * (width - 1) + "-:"[i >= 3] for i, width in enumerate(widths)])
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)

@@ -1,0 +1,90 @@
+"""What is timed in jaxgo. Each workload is written as a user would write it."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+import jaxgo
+from jaxgo.bench.timing import Job
+from jaxgo.playout.light import random_moves
+
+SIMULATIONS = 16
+SELF_PLAY_MOVES = 2
+_RECORDED_AT_ONCE = 256
+
+
+def playouts(size: int, batch: int) -> Job:
+    def run(key: Array, state: jaxgo.State) -> tuple[Array, Any]:
+        results = jaxgo.playouts(key, state, batch)
+        return results.length.sum(dtype=jnp.float32), results
+
+    return Job(run, (jax.random.key(0), jaxgo.new_game(jaxgo.Rules(size))))
+
+
+def steps(size: int, batch: int, observe: bool = False) -> Job:
+    """Recorded games under positional superko, with the mask made and read at every move."""
+
+    def look(state: jaxgo.State) -> tuple[Array, Any]:
+        return jaxgo.legal_moves(state), jaxgo.observe(state) if observe else None
+
+    def step(carry: Any, move: Array) -> tuple[Any, Array]:
+        state, (legal, _) = carry
+        counts = legal[move] & ~jaxgo.is_over(state)
+        state = jaxgo.play(state, move)
+        return (state, look(state)), counts
+
+    def run(states: jaxgo.State, moves: Array) -> tuple[Array, Any]:
+        last, counts = lax.scan(jax.vmap(step), (states, jax.vmap(look)(states)), moves)
+        return counts.sum(dtype=jnp.float32), last
+
+    return Job(run, (new_games(size, batch), jnp.asarray(recorded_moves(size, batch))))
+
+
+def self_play(size: int, batch: int) -> Job:
+    from jaxgo import nets, search
+
+    evaluate, params = nets.evaluator(small_network(size), symmetries=False)
+
+    def run(params: Any, key: Array, states: jaxgo.State) -> tuple[int, Any]:
+        def move(states: jaxgo.State, key: Array) -> tuple[jaxgo.State, None]:
+            found = search.gumbel(evaluate, params, key, states, SIMULATIONS)
+            return jax.vmap(jaxgo.play)(states, found.action), None
+
+        return batch * SELF_PLAY_MOVES, lax.scan(
+            move, states, jax.random.split(key, SELF_PLAY_MOVES)
+        )
+
+    return Job(run, (params, jax.random.key(0), new_games(size, batch)))
+
+
+def small_network(size: int) -> Any:
+    from flax import nnx
+
+    from jaxgo import nets
+
+    return nets.Network(nets.Architecture((size, size), 2, 16, "zero"), rngs=nnx.Rngs(0))
+
+
+def new_games(size: int, batch: int) -> jaxgo.State:
+    start = jaxgo.new_game(jaxgo.Rules(size))
+    return jax.tree.map(lambda x: jnp.broadcast_to(x, (batch, *x.shape)), start)
+
+
+def recorded_moves(size: int, batch: int) -> np.ndarray:
+    """[moves, batch]: random games, about as long as a mean playout, the same for every peer."""
+    parts = [_record(size, part) for part in range(-(-batch // _RECORDED_AT_ONCE))]
+    return np.concatenate(parts, 1)[:, :batch]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _record(size: int, seed: int) -> Array:
+    def move(states: jaxgo.State, key: Array) -> tuple[jaxgo.State, Array]:
+        moves = random_moves(key, states)
+        return jax.vmap(jaxgo.play)(states, moves), moves
+
+    keys = jax.random.split(jax.random.key(seed), 5 * size * size // 4)
+    return lax.scan(move, new_games(size, _RECORDED_AT_ONCE), keys)[1]

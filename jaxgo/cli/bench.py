@@ -1,0 +1,70 @@
+"""`jaxgo bench`."""
+
+import dataclasses
+import math
+from typing import Literal
+
+import jax
+
+from jaxgo.cli._devices import cores, processor
+from jaxgo.cli._output import err, out, print_json
+from jaxgo.go.rules import Rules
+
+Workload = Literal["playouts", "steps", "observe", "selfplay"]
+
+
+@dataclasses.dataclass
+class Options:
+    """Time playouts, steps and self-play on one device, beside Pgx and OpenSpiel.
+
+    Example: jaxgo bench --sizes 9 --workloads playouts steps
+    """
+
+    sizes: tuple[int, ...] = (9, 19)
+    """Board sizes."""
+    workloads: tuple[Workload, ...] = ("playouts", "steps", "observe", "selfplay")
+    """steps is play with the legal mask; observe adds the 17 planes."""
+    batches: tuple[int, ...] = ()
+    """Batch sizes. By default they grow until the rate stops growing."""
+    peers: tuple[Literal["pgx", "openspiel"], ...] | None = None
+    """Libraries to compare with. By default those that are installed; no name means none."""
+    seconds: float = 1.0
+    """How long to repeat each measurement."""
+    json: bool = False
+    """Print a JSON object for each measurement; "best" marks the fastest batch size."""
+
+
+def run(options: Options) -> int:
+    from jaxgo.bench import suite
+
+    for size in options.sizes:
+        Rules(size)
+    if min(options.batches, default=1) < 1:
+        raise ValueError(f"--batches must be at least 1, not {min(options.batches)}")
+    if not 0 <= options.seconds < math.inf:
+        raise ValueError(f"--seconds must be a number from 0 up, not {options.seconds}")
+    peers = ("pgx", "openspiel") if options.peers is None else options.peers
+    if missing := [peer for peer in peers if not suite.is_installed(peer)]:
+        advice = f"{' and '.join(missing)} not installed: pip install 'jaxgo[bench]'"
+        if options.peers:
+            raise ImportError(advice)
+        err.print(advice)
+    # A cached program would make compilation look free.
+    jax.config.update("jax_enable_compilation_cache", False)
+
+    device = jax.devices()[0]
+    name = f"{processor()}, {cores()} core(s)" if device.platform == "cpu" else device.device_kind
+    peers = tuple(peer for peer in peers if peer not in missing)
+    measured = []
+    for size in options.sizes:
+        rows = []
+        for row in suite.rows(options.workloads, peers, size, options.batches, options.seconds):
+            rows.append(row)
+            rate = f"{row.moves_per_second:,.0f} moves a second"
+            err.print(f"{size}x{size} {row.workload}, {row.peer}, batch {row.batch}: {rate}")
+        measured += (compared := suite.compare(rows))
+        for result in compared if options.json else []:
+            print_json({"device": name, "jax": jax.__version__, **result})
+    if not options.json:
+        out.print(f"{name}; jax {jax.__version__}\n\n{suite.markdown(measured)}")
+    return 0
