@@ -14,6 +14,7 @@ from jaxgo.go.moves import force, give_turn, why_illegal
 from jaxgo.go.rules import Rules
 from jaxgo.go.setup import from_board
 from jaxgo.go.state import End, State, board, is_over, to_play
+from jaxgo.sgf.errors import SgfError
 
 if TYPE_CHECKING:
     from jaxgo.sgf.record import Record
@@ -138,11 +139,11 @@ def state_after(record: "Record", move: int | None, rules: Rules) -> State:
     states = replay([record], rules, move=move, batch_size=1).states
     state = jax.tree.map(lambda leaf: jnp.asarray(np.asarray(leaf)[0]), states)
     if int(state.end) == End.BAD_SETUP:
-        raise ValueError(f"{name}{bad_setup(state)}")
+        raise bad_setup(record, state)
     return state
 
 
-def bad_setup(state: State) -> str:
+def bad_setup(record: "Record", state: State) -> SgfError:
     """Where and why a game stopped with `End.BAD_SETUP`."""
     place = f"after move {state.move_number}" if state.move_number else "before the first move"
     cause = "a chain has no liberty"
@@ -150,7 +151,8 @@ def bad_setup(state: State) -> str:
         from_board(state.rules, board(state))
     except ValueError as error:
         cause = str(error)
-    return f"{place}: in the stones set up, {cause}"
+    game = f"game {record.index + 1}, " if record.index else ""
+    return SgfError(f"in the stones set up, {cause}", game + place, record.file)
 
 
 class _Faults(NamedTuple):

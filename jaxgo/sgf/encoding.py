@@ -109,7 +109,10 @@ def _decode_game(data: bytes) -> tuple[str, str | None]:
         return text, f"the text was read as {name}, but some of its bytes are not"
     if codec in (declared, "utf-8"):
         return text, None
-    return text, f"the encoding is {'misstated' if declared else 'not stated'}; it was read as {name}"
+    return (
+        text,
+        f"the encoding is {'misstated' if declared else 'not stated'}; it was read as {name}",
+    )
 
 
 def _readings(data: bytes, declared: str | None) -> Iterator[tuple[float, str, str]]:
@@ -121,7 +124,11 @@ def _readings(data: bytes, declared: str | None) -> Iterator[tuple[float, str, s
         can_hide_brackets = codec in ("cp932", "gb18030", "cp950") and mended != data
         for extra, source in enumerate([data, mended] if can_hide_brackets else [data]):
             text = source.decode(codec, "replace")
-            yield prior + extra + _cost(codec, _sample(source).decode(codec, "replace")), codec, text
+            yield (
+                prior + extra + _cost(codec, _sample(source).decode(codec, "replace")),
+                codec,
+                text,
+            )
 
 
 def _sample(data: bytes) -> bytes:
@@ -140,7 +147,9 @@ def _declared(data: bytes) -> str | None:
     except LookupError:
         return None
     codec = _SUPERSETS.get(codec, codec)
-    is_usable = codec in _GUESSES or re.fullmatch(r"iso8859-\d+|cp125\d|cp8\d\d|koi8-u|mac-\w+", codec)
+    is_usable = codec in _GUESSES or re.fullmatch(
+        r"iso8859-\d+|cp125\d|cp8\d\d|koi8-u|mac-\w+", codec
+    )
     return codec if is_usable else None
 
 
@@ -152,7 +161,9 @@ def _cost(codec: str, text: str) -> float:
             # Accented letters stand among plain ones, and seldom side by side.
             cost += 5 * (len(word) - 1) + 4 * (not before and not after)
         else:
-            cost += 6 * (bool(before) and word[0].isalpha()) + 6 * (bool(after) and word[-1].isalpha())
+            cost += 6 * (bool(before) and word[0].isalpha()) + 6 * (
+                bool(after) and word[-1].isalpha()
+            )
         cost += 6 * sum(map(str.isupper, word[1:]))
     return cost
 
@@ -168,7 +179,9 @@ def _character_cost(codec: str, character: str) -> float:
         return _UNDECODED
     if codec == "utf-8":
         # Other bytes seldom form UTF-8 by chance, and then as rare two-byte letters.
-        return 20 if "\u0180" <= character < "\u0800" and not "\u0391" <= character < "\u0460" else 4
+        return (
+            20 if "\u0180" <= character < "\u0800" and not "\u0391" <= character < "\u0460" else 4
+        )
     if codec not in _EVERYDAY:
         return 5.5 if kind == "Ll" else 7 if kind == "Lu" else 11
     if character in _FREQUENT and (codec == "cp949") == (character >= "\uac00"):

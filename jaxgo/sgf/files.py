@@ -8,7 +8,7 @@ import tarfile
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any, TypeAlias
 
 from jaxgo.sgf.errors import MAX_BYTES, SgfError
@@ -64,16 +64,23 @@ def stream(
         on_error: Called for each file or game that cannot be read. By default, a warning.
         encoding: The files' encoding, in place of the one that would be worked out.
     """
+    for game in games_and_errors(paths, encoding):
+        if isinstance(game, Record):
+            yield game
+        elif on_error:
+            on_error(game)
+        else:
+            warnings.warn(f"skipped {game}", stacklevel=2)
+
+
+def games_and_errors(paths: Iterable[Path], encoding: str | None) -> Iterator[Record | SgfError]:
+    """Each game in turn, or why it cannot be read."""
     for path in paths:
         for content in _contents(os.fspath(path)):
-            is_bad = isinstance(content, SgfError)
-            for game in [content] if is_bad else games_in(content[1], content[0], encoding):  # type: ignore[index]
-                if isinstance(game, Record):
-                    yield game
-                elif on_error:
-                    on_error(game)  # type: ignore[arg-type]
-                else:
-                    warnings.warn(f"skipped {game}", stacklevel=2)
+            if isinstance(content, SgfError):
+                yield content
+            else:
+                yield from games_in(content[1], content[0], encoding)
 
 
 def _contents(path: str) -> Contents:

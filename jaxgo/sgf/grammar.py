@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Iterator
 from types import MappingProxyType
+from typing import NamedTuple
 
 from jaxgo.sgf.errors import MAX_DEPTH, MAX_ITEMS, SgfError, excerpt
 from jaxgo.sgf.tree import Node, Tree, unchecked_tree, unix_lines
@@ -17,6 +18,7 @@ _TOKEN = re.compile(
         (?P<moves>(?:;[BW]\[[a-z][a-z]\]\s*+(?=[;()])){{1,4096}}+)
       | (?P<mark>[;()])
       | (?P<name>[A-Za-z]++)\s*+(?=\[)
+      | (?P<points>(?:\[[a-z][a-z]\]){{2,4096}}+)
       | (?P<value>{_VALUE})
       | (?P<other>.|\Z)
     )""",
@@ -123,8 +125,7 @@ class _Parser:
     def __init__(self, source: _Source) -> None:
         self.source = source
         self.warnings: dict[str, str] = {}
-        # For each open bracket: where its nodes start in `nodes`, and its variations so far.
-        self.brackets: list[tuple[int, list[_Closed]]] = []
+        self.brackets: list[_Open] = []
         self.nodes: list[Node] = []
         self.node: dict[str, list[str]] | None = None
         self.name = ""
@@ -145,6 +146,10 @@ class _Parser:
                 raise self.error(f"a game may hold {MAX_ITEMS:,} nodes and values at most", start)
             if kind == "value":
                 self.add_value(text[start + 1 : position - 1], start)
+            elif kind == "points":
+                first, *others = text[start + 1 : position - 1].split("][")
+                self.add_value(first, start).extend(others)
+                self.items += len(others)
             elif kind == "name":
                 self.add_name(token[kind], start)
             elif kind == "moves":
@@ -157,9 +162,7 @@ class _Parser:
                 self.node = {}
             elif token[kind] == "(":
                 self.end_node()
-                if len(self.brackets) >= MAX_DEPTH:
-                    raise self.error(f"variations may nest {MAX_DEPTH:,} deep at most", start)
-                self.brackets.append((len(self.nodes), []))
+                self.open(start, is_written=True)
             elif token[kind] == ")":
                 if tree := self.close():
                     return tree, position
@@ -181,25 +184,38 @@ class _Parser:
         self.name = name
         self.node.setdefault(name, [])
 
-    def add_value(self, raw: str, start: int) -> None:
+    def add_value(self, raw: str, start: int) -> list[str]:
         if self.node is None or not self.name:
             raise self.error(f"the value [{excerpt(raw)}] has no property name before it", start)
         if _swallows_a_property(raw):
             self.warn("a value ends like a property, so its ']' may be missing or escaped", start)
         self.node[self.name].append(_ESCAPE.sub(r"\1", raw) if "\\" in raw else raw)
         self.value_start = start
+        return self.node[self.name]
 
     def end_node(self, another_at: int | None = None) -> None:
         if self.node is not None:
             self.nodes.append(MappingProxyType({k: tuple(v) for k, v in self.node.items()}))
         self.node, self.name = None, ""
-        if another_at is not None and self.brackets[-1][1]:
-            raise self.error("a node follows a variation: a '(' is missing before it", another_at)
+        if another_at is not None and self.brackets[-1].inside:
+            # Editors of the 1990s left the last variation without brackets of its own.
+            self.warn("nodes follow a variation; they were read as one more variation", another_at)
+            self.open(another_at, is_written=False)
+
+    def open(self, position: int, is_written: bool) -> None:
+        if len(self.brackets) >= MAX_DEPTH:
+            raise self.error(f"variations may nest {MAX_DEPTH:,} deep at most", position)
+        self.brackets.append(_Open(len(self.nodes), [], is_written))
 
     def close(self) -> Tree | None:
-        """Close a bracket. The outermost gives the game."""
+        """Close a written bracket, and the implied ones within. The outermost gives the game."""
         self.end_node()
-        first, inside = self.brackets.pop()
+        while not self.brackets[-1].is_written:
+            self.close_one()
+        return self.close_one()
+
+    def close_one(self) -> Tree | None:
+        first, inside, _ = self.brackets.pop()
         closed = inside[0] if len(inside) == 1 else _Closed([part.tree() for part in inside])
         closed.backwards += reversed(self.nodes[first:])
         del self.nodes[first:]
@@ -207,11 +223,11 @@ class _Parser:
             closed.backwards = closed.backwards or [MappingProxyType({})]
             return closed.tree()
         if closed.backwards:
-            self.brackets[-1][1].append(closed)
+            self.brackets[-1].inside.append(closed)
         elif closed.variations:
             # "((;B[aa])(;B[bb]))" has no node for its variations to hang from.
             closed.backwards.append(MappingProxyType({}))
-            self.brackets[-1][1].append(closed)
+            self.brackets[-1].inside.append(closed)
         return None
 
     def close_all(self) -> Tree:
@@ -249,6 +265,14 @@ class _Parser:
 
     def error(self, cause: str, position: int) -> SgfError:
         return SgfError(cause, self.source.at(position))
+
+
+class _Open(NamedTuple):
+    """An open bracket: where its nodes start, and its variations so far."""
+
+    first: int
+    inside: list["_Closed"]
+    is_written: bool
 
 
 class _Closed:

@@ -1,5 +1,6 @@
 """From a tree to a record: what the main line means as a game of Go."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from types import MappingProxyType
 from typing import TypeVar
@@ -20,6 +21,7 @@ T = TypeVar("T")
 _MOVERS = {"B": BLACK, "W": WHITE}
 _STONES = {"AE": EMPTY, "AB": BLACK, "AW": WHITE}
 _MARKS = {"TB": BLACK, "TW": WHITE}
+_DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _GAME_INFO = frozenset({"GM", "SZ", "KM", "HA", "RU", "RE", "PB", "PW", "AP", "TE", "KO", "HD"})
 
 
@@ -187,10 +189,8 @@ class _Reader:
         for name in filter(self.line[number].__contains__, colours):
             listed = values.point_list(self.size, self.line[number][name])
             self.respell(number, name, listed or [""])
-            named = np.zeros(self.size, bool)
             try:
-                for text in listed:
-                    named[values.rectangle(self.size, text)] = True
+                named = values.point_mask(self.size, listed)
             except ValueError as error:
                 raise SgfError(f"{name}: {error}", self.place(number)) from None
             if (clash := named & (board != EMPTY)).any():
@@ -207,13 +207,11 @@ class _Reader:
         komi = self.meaning(name, lambda text: values.komi(text, program, points))
         if komi is None:
             return None
-        given = self.line[self.info[name]][name]
-        try:
-            is_standard = name == "KM" and len(given) == 1 and float(given[0]) == komi
-        except ValueError:
-            is_standard = False
-        if not is_standard:
-            self.warnings.append(f"{name}[{excerpt(self.text(name) or '')}] was read as {komi:g}")
+        given = self.text(name) or ""
+        is_literal = bool(_DECIMAL.fullmatch(given)) and float(given) == komi
+        if not is_literal:
+            self.warnings.append(f"{name}[{excerpt(given)}] was read as {komi:g}")
+        if not is_literal or self.line[self.info[name]].get("KM") != (given,):
             self.respell(self.info[name], "KM", [values.number_text(komi)])
         return komi
 
@@ -237,8 +235,12 @@ class _Reader:
             points = handicap_moves(Rules(self.size), handicap)
         except ValueError:
             points = []
-        # Programs differ on which corner three stones leave empty.
-        if not points or handicap == 3 or not set(points).isdisjoint(self.moves[:20]):
+        if points and handicap == 3:
+            # Programs differ on the third corner, but a move on one of the two rules it out.
+            corners = handicap_moves(Rules(self.size), 4)[2:]
+            free = [corner for corner in corners if corner not in self.moves]
+            points = points[:2] + free if len(free) == 1 else []
+        if not points or not set(points).isdisjoint(self.moves[:20]):
             cause = "the stones are not given, and where they stood can only be guessed; add AB"
             raise self.error(self.info["HA" if "HA" in self.info else "HD"], "HA", handicap, cause)
         stones.flat[points] = BLACK

@@ -6,6 +6,8 @@ import string
 import unicodedata
 from typing import Any
 
+import numpy as np
+
 from jaxgo.go.rules import BLACK, EMPTY, NAMED, WHITE, Rules
 from jaxgo.sgf.errors import excerpt
 
@@ -73,8 +75,18 @@ def odd_move(size: tuple[int, int], text: str) -> int:
     return move_table(size).get(text.lower() if max(size) <= 26 else text, OFF_BOARD)
 
 
-def rectangle(size: tuple[int, int], text: str) -> tuple[slice, slice]:
-    """The rows and columns of a point such as "aa", or of a compressed list such as "aa:cc"."""
+def point_mask(size: tuple[int, int], listed: tuple[str, ...]) -> np.ndarray:
+    """bool[rows, cols], from points such as "aa" and rectangles such as "aa:cc"."""
+    mask, table = np.zeros(size, bool), move_table(size)
+    moves = {text: table.get(text, mask.size) for text in listed}
+    mask.flat[[move for move in moves.values() if move < mask.size]] = True
+    for text, move in moves.items():
+        if move == mask.size:
+            mask[_rectangle(size, text)] = True
+    return mask
+
+
+def _rectangle(size: tuple[int, int], text: str) -> tuple[slice, slice]:
     corners = [move_table(size).get(corner, OFF_BOARD) for corner in text.split(":", 2)]
     if len(corners) > 2 or not all(0 <= corner < size[0] * size[1] for corner in corners):
         raise ValueError(f"'{excerpt(text)}' is no point of the {size[0]}x{size[1]} board")
@@ -113,6 +125,7 @@ def komi(text: str, program: str, points: int) -> float | None:
     text = _plain(text)
     if text in _UNKNOWN:
         return None
+    text = re.sub("^[黑黒흑]? ?(?:[贴貼덤]|コミ)? ?", "", text) or text
     sign, digits = (-1, text[1:]) if text[0] == "-" else (1, text.removeprefix("+"))
     amount = _amount(digits.strip())
     if amount is None:

@@ -1,0 +1,58 @@
+"""How each of a stream of games ends, whatever their sizes and rules."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxgo.go.rules import Rules
+from jaxgo.go.state import End, State, board
+from jaxgo.sgf.batches import bad_setup, replay
+from jaxgo.sgf.errors import SgfError
+from jaxgo.sgf.record import Record
+
+_BATCH = 64
+_AT_ONCE = 16 * _BATCH  # enough for batches of like length, few enough to keep in memory
+
+
+class Ending(NamedTuple):
+    """A record, its last state and board, and its first illegal move's number and reason."""
+
+    record: Record
+    state: State
+    stones: np.ndarray
+    first_illegal: int | None
+    reason: str | None
+
+
+def endings(games: Iterable[Record | SgfError], **changes: Any) -> Iterator[Ending | SgfError]:
+    """Replay each game under its own rules with some `changes`. Errors keep their places."""
+    waiting = iter(games)
+    while chunk := list(itertools.islice(waiting, _AT_ONCE)):
+        groups: dict[Rules, dict[int, Record]] = collections.defaultdict(dict)
+        results: dict[int, Ending | SgfError] = {}
+        for place, game in enumerate(chunk):
+            if isinstance(game, Record):
+                groups[game.rules(**changes)][place] = game
+            else:
+                results[place] = game
+        for rules, group in groups.items():
+            results.update(zip(group, _endings(rules, list(group.values())), strict=True))
+        yield from (results[place] for place in range(len(chunk)))
+
+
+def _endings(rules: Rules, games: list[Record]) -> Iterator[Ending | SgfError]:
+    # One overlong game should not cost a whole batch's time and memory.
+    is_usual = rules.max_moves == Rules(rules.size).max_moves
+    played = replay(games, rules, batch_size=_BATCH if is_usual else 1)
+    leaves, shape = jax.tree.flatten(jax.device_get(played.states))
+    for row, game in enumerate(games):
+        state = shape.unflatten([leaf[row] for leaf in leaves])
+        if state.end == End.BAD_SETUP:
+            yield bad_setup(game, state)
+        else:
+            number = int(played.first_illegal[row]) or None
+            yield Ending(game, state, np.asarray(board(state)), number, played.reasons[row])
