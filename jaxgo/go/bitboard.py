@@ -22,6 +22,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int32, UInt32
 
 Points: TypeAlias = UInt32[Array, "... words batch"]
+Wide: TypeAlias = UInt32[Array, "... wide batch"]  # see `Grid.with_margins`
 Point: TypeAlias = Int32[Array, "... batch"]
 
 NOWHERE = 1 << 20  # the point of a pass: far from every board, and so are its neighbours
@@ -121,6 +122,34 @@ class Grid:
     def beside(self, points: Points) -> Points:
         """The neighbours of the points. Bits off the board may be set."""
         up, left, right, down = (shift(points, step) for step in self.steps)
+        return up | left | right | down
+
+    @property
+    def margin(self) -> int:
+        """The words that a diagonal step can reach."""
+        return (self.stride + 1) // 32 + 1
+
+    def with_margins(self, points: Points) -> Wide:
+        """The set between empty words.
+
+        A CPU shifts a stored set with margins ten times as fast as it shifts a bare one, unless
+        the result is reduced over the words.
+        """
+        padding = [(0, 0, 0)] * (points.ndim - 2) + [(self.margin, self.margin, 0), (0, 0, 0)]
+        return lax.pad(points, np.uint32(0), padding)
+
+    def shifted(self, wide: Wide, step: int) -> Points:
+        """`shift`, for a set with margins."""
+        words, bits = divmod(step, 32)
+        near, far = (
+            lax.slice_in_dim(wide, start, start + self.words, axis=-2)
+            for start in (self.margin - words, self.margin - words - (bits > 0))
+        )
+        return (near << bits) | (far >> (32 - bits)) if bits else near
+
+    def around(self, wide: Wide) -> Points:
+        """`beside`, for a set with margins."""
+        up, left, right, down = (self.shifted(wide, step) for step in self.steps)
         return up | left | right | down
 
     def only(self, point: Point) -> Points:

@@ -66,6 +66,24 @@ def place(
     Returns:
         The new position, and the number of stones captured; negative for a suicide.
     """
+    position, taken, waiting = place_stone(grid, position, point, suicide)
+
+    def free_one(carry: tuple[Points, Points, Point]) -> tuple[Points, Points, Point]:
+        atari, waiting = _free(grid, position._replace(atari=carry[0]), *carry[1:])
+        return atari, waiting, _one_of(waiting)
+
+    start = (position.atari, waiting, _one_of(waiting))
+    atari = lax.while_loop(lambda carry: carry[2].max() >= 0, free_one, start)[0]
+    return position._replace(atari=atari), taken
+
+
+def place_stone(
+    grid: Grid, position: Position, point: Point, suicide: bool = False
+) -> tuple[Position, Int32[Array, " batch"], Points]:
+    """`place` without its loop. Also returns the stones that are waiting for `rescue_one`.
+
+    Those gained a liberty from the capture, and their chains are still marked as in atari.
+    """
     stone, neighbours, around = _surroundings(grid, point)
     probe = _probe(grid, position, around)
     chains = _chains_at(position, probe, neighbours)
@@ -80,8 +98,24 @@ def place(
     atari, labels, ko = _mark(
         position, point, probe, touched, groups, liberties, merged, removed, taken
     )
-    atari = _rescue(grid, Position(mine, theirs, atari, labels, ko), removed, touched, stone)
-    return Position(theirs, mine, atari, labels, ko), jnp.where(lost, -taken, taken)
+    waiting = _next_to_removed(grid, atari, removed, touched, stone)
+    return Position(theirs, mine, atari, labels, ko), jnp.where(lost, -taken, taken), waiting
+
+
+def rescue_one(grid: Grid, position: Position, waiting: Points) -> tuple[Position, Points]:
+    """Take one waiting chain out of atari, if there is one."""
+    atari, waiting = _free(grid, position, waiting, _one_of(waiting))
+    return position._replace(atari=atari), waiting
+
+
+@stage
+def keep_stopped(moved: Bool[Array, " batch"], before: Position, after: Position) -> Position:
+    """Undo the pass that was given to the games that did not move."""
+    return after._replace(
+        mine=jnp.where(moved[None], after.mine, before.mine),
+        theirs=jnp.where(moved[None], after.theirs, before.theirs),
+        ko=jnp.where(moved[None], after.ko, before.ko),
+    )
 
 
 def stones_after(grid: Grid, position: Position, point: Point) -> tuple[Points, Points]:
@@ -212,20 +246,9 @@ def _mark(
     return atari, labels, keep_if(is_ko, removed)
 
 
-def _rescue(
-    grid: Grid, position: Position, removed: Points, touched: Points, stone: Points
-) -> Points:
-    """Take out of atari the chains that gained liberties and were not counted anew."""
-
-    def free_one(carry: tuple[Points, Points, Point]) -> tuple[Points, Points, Point]:
-        atari, waiting, point = carry
-        chain = chain_at(grid, position, point)
-        waiting &= ~chain
-        return atari & ~chain, waiting, _one_of(waiting)
-
-    waiting = _next_to_removed(grid, position.atari, removed, touched, stone)
-    start = (position.atari, waiting, _one_of(waiting))
-    return lax.while_loop(lambda carry: carry[2].max() >= 0, free_one, start)[0]
+def _free(grid: Grid, position: Position, waiting: Points, point: Point) -> tuple[Points, Points]:
+    chain = chain_at(grid, position, point)
+    return position.atari & ~chain, waiting & ~chain
 
 
 @stage

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from jaxgo.go import superko
 from jaxgo.go.batching import batch_first, batch_last, per_game, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, is_empty, keep_if
-from jaxgo.go.chains import Position, breathing_points, empty_points, place
+from jaxgo.go.chains import Position, breathing_points, empty_points, keep_stopped, place
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.go.state import End, State, grid_of, is_over, require_one_game, stones_of
 
@@ -99,7 +99,7 @@ def _advance(state: State, point: Point, moved: Array, stopped: Array, suicide: 
     rules, grid = state.rules, grid_of(state)
     before = batch_last(state._position)
     after, taken = place(grid, before, point, suicide)
-    position = _keep_stopped(moved, before, after)
+    position = keep_stopped(moved, before, after)
 
     move = grid.move_of(point)
     number = state.move_number + moved.astype(jnp.int32)
@@ -122,16 +122,6 @@ def _advance(state: State, point: Point, moved: Array, stopped: Array, suicide: 
     return _settle(state, position, is_new=moved, in_turn=True)
 
 
-@stage
-def _keep_stopped(moved: Array, before: Position, after: Position) -> Position:
-    # A stopped game was given a pass, which changes only these three.
-    return after._replace(
-        mine=jnp.where(moved[None], after.mine, before.mine),
-        theirs=jnp.where(moved[None], after.theirs, before.theirs),
-        ko=jnp.where(moved[None], after.ko, before.ko),
-    )
-
-
 @per_game
 def begin(state: State) -> State:
     """Enter a first position in its history, and work out its legal moves."""
@@ -148,7 +138,7 @@ def begin(state: State) -> State:
 def _give_turn(state: State, colour: Array) -> State:
     before = batch_last(state._position)
     handed = before._replace(mine=before.theirs, theirs=before.mine, ko=before.ko & 0)
-    position = _keep_stopped(colour != state._to_play, before, handed)
+    position = keep_stopped(colour != state._to_play, before, handed)
     at_limit = state.move_number >= state.rules.max_moves
     end = jnp.where(at_limit, np.int8(End.MOVE_LIMIT), np.int8(End.NOT_YET))
     end = jnp.where(state.end == np.int8(End.BAD_SETUP), state.end, end)

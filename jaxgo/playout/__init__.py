@@ -3,11 +3,13 @@
 import functools
 import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxgo.go.batching import batch_first, per_game
 from jaxgo.go.bitboard import count
@@ -15,6 +17,8 @@ from jaxgo.go.scoring import white_bonus
 from jaxgo.go.state import State, grid_of, require_one_game
 from jaxgo.playout import engine
 from jaxgo.playout.light import light_policy
+
+_MOST = 1 << 30  # playouts are numbered in 32 bits
 
 
 class Playouts(NamedTuple):
@@ -40,39 +44,75 @@ def playouts(key: Array, state: State, games: int) -> Playouts:
     passes only when there is none. The first move obeys the game's ko rule, and later ones simple
     ko. There is no suicide.
 
+    A plain call shares the playouts among all local devices. Under `jit`, `vmap` or `shard_map`
+    they run where the caller does. The results are the same either way.
+
     Args:
         key: A JAX random key.
         state: One game. Under `vmap`, all the games' playouts run as one batch.
         games: How many playouts; static under `jit`.
     """
     require_one_game(state)
-    if operator.index(games) < 1:
-        raise ValueError(f"the number of playouts must be at least 1, not {games}")
-    return _runner(operator.index(games))(state, jax.random.bits(key, (2,), jnp.uint32))
+    games = operator.index(games)
+    if not 1 <= games <= _MOST:
+        raise ValueError(f"the number of playouts must be from 1 to {_MOST:,}, not {games}")
+    seeds = jax.random.bits(key, (2,), jnp.uint32)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, seeds))):
+        return _summary(state, *_tally(games, games)(state, seeds, jnp.int32(0)))
+    mesh = Mesh(np.array(jax.local_devices()), ("devices",))
+    everywhere = NamedSharding(mesh, PartitionSpec())
+    return _sharded(mesh, games)(*jax.device_put((state, seeds), everywhere))
 
 
 @functools.cache
-def _runner(each: int) -> Callable[[State, Array], Playouts]:
-    return per_game(functools.partial(_playouts, each=each))
+def _sharded(mesh: Mesh, games: int) -> Callable[[State, Array], Playouts]:
+    each = -(-games // mesh.size)
+
+    def share(state: State, seeds: Array) -> tuple[Array, Array]:
+        table, owned = _tally(each, games)(state, seeds, lax.axis_index("devices") * each)
+        return table, lax.psum(owned, "devices")
+
+    def run(state: State, seeds: Array) -> Playouts:
+        whole, split = PartitionSpec(), PartitionSpec("devices")
+        specs: Any = {"in_specs": whole, "out_specs": (split, whole)}
+        table, owned = jax.shard_map(share, mesh=mesh, check_vma=False, **specs)(state, seeds)
+        return _summary(state, table[:games], owned)
+
+    # XLA leaves half of an AVX-512 register unused unless it is told otherwise.
+    on_cpu = mesh.devices[0].platform == "cpu"
+    return jax.jit(run, compiler_options={"xla_cpu_prefer_vector_width": 512} if on_cpu else None)
 
 
-def _playouts(states: State, seeds: Array, each: int) -> Playouts:
-    rules, grid, games = states.rules, grid_of(states), len(seeds)
+@functools.cache
+def _tally(each: int, stop: int) -> Callable[[State, Array, Array], tuple[Array, Array]]:
+    """A function that plays `each` playouts from a first number, and counts those below `stop`.
 
-    def collect(results: tuple[Array, Array], done: engine.Finished) -> tuple[Array, Array]:
-        table, owned = results
-        area = count(done.areas)
-        row = jnp.stack([area[0] - area[1], done.length, done.capped.astype(jnp.int32)], 1)
-        sides = grid.unpack(batch_first(done.areas)).astype(jnp.int32)
-        owner = sides[:, 0] - sides[:, 1]
-        return table.at[done.job].set(row, mode="drop"), owned.at[done.job // each].add(
-            owner, mode="drop"
-        )
+    It returns a row of lead, length and cap for each, and the sum of their ownership.
+    """
 
-    blank = (jnp.zeros((games * each, 3), jnp.int32), jnp.zeros((games, *rules.size), jnp.int32))
-    table, owned = engine.run(states, seeds, each, light_policy, collect, blank, 512)
-    lead, length, capped = jnp.moveaxis(table.reshape(games, each, 3), -1, 0)
-    bonus = white_bonus(rules, states.komi, states.handicap)[:, None]
-    return Playouts(
-        lead.astype(jnp.float32) - bonus, length, owned.astype(jnp.float32) / each, capped != 0
-    )
+    def tally(states: State, seeds: Array, first: Array) -> tuple[Array, Array]:
+        grid, games = grid_of(states), len(seeds)
+
+        def collect(results: tuple[Array, Array], done: engine.Finished) -> tuple[Array, Array]:
+            table, owned = results
+            area = count(done.areas)
+            row = jnp.stack([area[0] - area[1], done.length, done.capped.astype(jnp.int32)], 1)
+            sides = grid.unpack(batch_first(done.areas)).astype(jnp.int32)
+            game = jnp.where(first[0] + done.job % each < stop, done.job // each, games)
+            return (
+                table.at[done.job].set(row, mode="drop"),
+                owned.at[game].add(sides[:, 0] - sides[:, 1], mode="drop"),
+            )
+
+        shapes = ((games * each, 3), (games, *states.rules.size))
+        blank = tuple(jnp.zeros(shape, jnp.int32) for shape in shapes)
+        table, owned = engine.run(states, seeds, each, light_policy, collect, blank, first=first[0])
+        return table.reshape(games, each, 3), owned
+
+    return per_game(tally)
+
+
+def _summary(state: State, table: Array, owned: Array) -> Playouts:
+    lead, length, capped = table.T
+    score = lead.astype(jnp.float32) - white_bonus(state.rules, state.komi, state.handicap)
+    return Playouts(score, length, owned.astype(jnp.float32) / len(table), capped != 0)

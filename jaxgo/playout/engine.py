@@ -2,6 +2,9 @@
 
 Playouts differ in length, so every few moves the finished lanes hand in their results and take up
 the next playouts. Memory depends on the number of lanes, not of playouts.
+
+A move has no loop of its own, whose test would cost a GPU a round trip to the host. A capture that
+saves several chains at once makes its lane sit out a turn for each but the first.
 """
 
 from collections.abc import Callable
@@ -11,10 +14,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from jaxgo.go.batching import batch_last, stage
-from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points
-from jaxgo.go.chains import Position, empty_points, place
+from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, is_empty
+from jaxgo.go.chains import Position, empty_points, keep_stopped, place_stone, rescue_one
 from jaxgo.go.mixing import mix
 from jaxgo.go.rules import BLACK, Rules
 from jaxgo.go.scoring import areas
@@ -30,6 +34,7 @@ class Lanes(NamedTuple):
     job: Array  # game * playouts a game + playout
     seed: Array  # uint32[2]
     position: Position
+    waiting: Points  # see `place_stone`
     first_to_play: Array
     last: Point
     passes: Array  # in a row; two end the playout
@@ -52,11 +57,13 @@ def run(
     policy: Policy,
     collect: Callable[[Any, Finished], Any],
     results: Any,
-    lanes: int,
+    lanes: int | None = None,
+    first: ArrayLike = 0,
 ) -> Any:
     """Play `each` playouts from every game of a batch, and fold them into `results`.
 
-    A playout's moves depend only on its game, that game's two words of `seeds`, and its number.
+    A playout's moves depend only on its game, that game's two words of `seeds`, and its number,
+    counted from `first`.
     """
     rules, grid = states.rules, grid_of(states)
     jobs = len(seeds) * each
@@ -66,7 +73,7 @@ def run(
     def take_up(job: Array) -> Lanes:
         game = jnp.minimum(job // each, len(seeds) - 1)
         start = jax.tree.map(lambda x: _for_lanes(x, game), starts)
-        number = mix(start.seed[0] + (job % each).astype(jnp.uint32))
+        number = mix(start.seed[0] + (job % each + first).astype(jnp.uint32))
         return start._replace(
             job=job,
             seed=jnp.stack([number, mix(start.seed[1] ^ number)]),
@@ -75,16 +82,20 @@ def run(
 
     def move(_: Array, now: Lanes) -> Lanes:
         point = policy(grid, now.position, now.last, _random(now.seed, now.length))
-        point, passes, length = _count_move(point, now.passes, now.length, np.int32(limit))
-        position, _ = place(grid, now.position, point)
-        return now._replace(position=position, last=point, passes=passes, length=length)
+        moved = _may_move(now.waiting, now.passes, now.length, np.int32(limit))
+        point, last, passes, length = _count_move(moved, point, now.last, now.passes, now.length)
+        position, _, waiting = place_stone(grid, now.position, point)
+        position = keep_stopped(moved, now.position, position)
+        position, waiting = rescue_one(grid, position, _either(waiting, now.waiting))
+        return now._replace(
+            position=position, waiting=waiting, last=last, passes=passes, length=length
+        )
 
     def stretch(carry: tuple[Lanes, Array, Any]) -> tuple[Lanes, Array, Any]:
         now, next_job, results = carry
         now = lax.fori_loop(0, _stretch(rules), move, now)
         done = (now.passes >= 2) | (now.length >= limit)
-        # Stretches are of even length, and idle lanes pass: the first player is to move again.
-        black = (now.first_to_play == BLACK)[None, None]
+        black = ((now.first_to_play == BLACK) == (now.length % 2 == 0))[None, None]
         stones = jnp.stack([now.position.mine, now.position.theirs])
         # Full boards cost the flood fill nothing.
         stones = jnp.where(
@@ -101,16 +112,24 @@ def run(
         return now, jnp.minimum(next_job + queue[-1], jobs), results
 
     # Under `shard_map`, a loop's carry must vary by device from the start.
-    zero = (seeds[0, 0] & 0).astype(jnp.int32) + states.move_number[0] * 0
-    width = min(lanes, jobs)
-    first = take_up(jnp.arange(width, dtype=jnp.int32) + zero)
-    start = jax.tree.map(lambda x: x + zero.astype(x.dtype), (first, jnp.int32(width), results))
+    zero = (seeds[0, 0] & 0).astype(jnp.int32) + (states.move_number[0] + first) * 0
+    width = min(lanes or _lanes(grid), jobs)
+    opening = take_up(jnp.arange(width, dtype=jnp.int32) + zero)
+    start = jax.tree.map(lambda x: x + zero.astype(x.dtype), (opening, jnp.int32(width), results))
     return lax.while_loop(lambda carry: carry[0].job.min() < jobs, stretch, start)[2]
 
 
 def move_limit(rules: Rules) -> int:
     """Simple ko lets a playout cycle, so it is cut off after this many moves of its own."""
     return max(3 * rules.pass_move, 64)
+
+
+def _lanes(grid: Grid) -> int:
+    """As many as fit in a CPU's cache, or keep an accelerator busy."""
+    if jax.default_backend() != "cpu":
+        return 1 << 16
+    # Odd multiples of 32: powers of two would crowd the same sets of the cache.
+    return 288 if grid.words <= 8 else 160 if grid.words <= 24 else 96
 
 
 def _stretch(rules: Rules) -> int:
@@ -128,6 +147,7 @@ def _starts(states: State, seeds: Array) -> Lanes:
         job=zeros,
         seed=seeds.T,
         position=position._replace(ko=banned),
+        waiting=jnp.zeros_like(banned),
         first_to_play=states._to_play,
         last=grid.point_of(states.last_move),
         passes=jnp.where(is_over(states), 2, passed),
@@ -147,9 +167,22 @@ def _random(seed: Array, length: Array) -> Array:
 
 
 @stage
+def _may_move(waiting: Points, passes: Array, length: Array, limit: Array) -> Array:
+    return is_empty(waiting) & (passes < 2) & (length < limit)
+
+
+@stage
 def _count_move(
-    point: Point, passes: Array, length: Array, limit: Array
-) -> tuple[Point, Array, Array]:
-    live = (passes < 2) & (length < limit)
-    passes = jnp.where(live, jnp.where(point == NOWHERE, passes + 1, 0), passes)
-    return jnp.where(live, point, NOWHERE), passes, length + live.astype(jnp.int32)
+    moved: Array, point: Point, last: Point, passes: Array, length: Array
+) -> tuple[Point, Point, Array, Array]:
+    return (
+        jnp.where(moved, point, NOWHERE),
+        jnp.where(moved, point, last),
+        jnp.where(moved, jnp.where(point == NOWHERE, passes + 1, 0), passes),
+        length + moved.astype(jnp.int32),
+    )
+
+
+@stage
+def _either(some: Points, others: Points) -> Points:
+    return some | others

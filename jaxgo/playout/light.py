@@ -7,8 +7,8 @@ from jax import lax
 from jaxtyping import Array, Int32, UInt32
 
 from jaxgo.go.batching import batch_last, stage
-from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, shift, union
-from jaxgo.go.chains import Position, empty_points
+from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, Wide, union
+from jaxgo.go.chains import Position
 from jaxgo.go.state import State, grid_of
 
 
@@ -32,31 +32,38 @@ def eyes(grid: Grid, position: Position) -> Points:
     An eye has only the mover's stones beside it, and at most one enemy stone on a diagonal; none
     at the edge.
     """
-    return _eyes(grid, ~position.mine & grid.board, position.theirs)
+    return _eyes(grid, *_open_points(grid, position)[1:])
 
 
-def _eyes(grid: Grid, not_mine: Points, theirs: Points) -> Points:
+def _eyes(grid: Grid, not_mine: Wide, theirs: Wide) -> Points:
     stride = grid.stride
-    a, b, c, d = (shift(theirs, k) for k in (-stride - 1, -stride + 1, stride - 1, stride + 1))
+    a, b, c, d = (
+        grid.shifted(theirs, k) for k in (-stride - 1, 1 - stride, stride - 1, stride + 1)
+    )
     false_eye = (a & b) | (c & d) | ((a | b) & (c | d)) | ((a | b | c | d) & grid.edge)
-    return ~(grid.beside(not_mine) | false_eye)
+    return ~(grid.around(not_mine) | false_eye)
 
 
 def candidates(grid: Grid, position: Position) -> Points:
     """The points that a playout may choose: no suicide, no ko, and no eye of one's own."""
-    return _candidates(grid, position, *_open_points(grid, position))
+    return _candidates(grid, position.ko, *_open_points(grid, position))
 
 
 @stage
-def _open_points(grid: Grid, position: Position) -> tuple[Points, Points]:
+def _open_points(grid: Grid, position: Position) -> tuple[Wide, Wide, Wide]:
     mine, theirs, atari = position.mine, position.theirs, position.atari
-    return ~((mine & atari) | (theirs & ~atari)) & grid.board, ~mine & grid.board
+    breath = ~((mine & atari) | (theirs & ~atari)) & grid.board
+    return (
+        grid.with_margins(breath),
+        grid.with_margins(~mine & grid.board),
+        grid.with_margins(theirs),
+    )
 
 
 @stage
-def _candidates(grid: Grid, position: Position, breath: Points, not_mine: Points) -> Points:
-    legal = empty_points(grid, position) & grid.beside(breath) & ~position.ko
-    return legal & ~_eyes(grid, not_mine, position.theirs)
+def _candidates(grid: Grid, ko: Points, breath: Wide, not_mine: Wide, theirs: Wide) -> Points:
+    empty = grid.shifted(not_mine, 0) ^ grid.shifted(theirs, 0)
+    return empty & grid.around(breath) & ~ko & ~_eyes(grid, not_mine, theirs)
 
 
 def pick(points: Points, random: UInt32[Array, " batch"]) -> Point:
