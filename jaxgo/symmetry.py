@@ -77,7 +77,9 @@ def _transform_state(state: State, symmetry: Array) -> State:
     stones = grid.unpack(old.mine).astype(jnp.int8) - grid.unpack(old.theirs).astype(jnp.int8)
     position: Position = position_from(grid, orient(stones, symmetry))[0]
     if history is not None:
-        history = history._replace(symmetry=compose(history.symmetry, symmetry))
+        history = history._replace(
+            used=turn(history.used), symmetry=compose(history.symmetry, symmetry)
+        )
     return state.replace(
         last_move=transform_move(state.rules, state.last_move, symmetry),
         _position=position._replace(ko=turn(old.ko)),

@@ -129,7 +129,10 @@ def begin(state: State) -> State:
     history = state._history
     if history is not None:
         turn = superko.Turn(state._to_play, state.move_number)
-        history, _ = superko.remember(state.rules, history, position, turn, turn.number == 0)
+        entry = superko.entry_of(state.rules, history.symmetry, position.mine, position.theirs, turn)
+        history = superko.remember(
+            state.rules, history, position, entry, turn.number, turn.number == 0
+        )
     legal = _allowed(state.rules, position, ~is_over(state))
     return state.replace(_legal=batch_first(legal), _history=history)
 
@@ -151,11 +154,10 @@ def _settle(state: State, position: Position, is_new: Array | None, in_turn: boo
     legal = _allowed(rules, position, ~is_over(state))
     if history is not None:
         turn = superko.Turn(state._to_play, state.move_number)
-        if is_new is None:
-            keys = superko.current_keys(rules, history, position, turn)
-        else:
-            history, keys = superko.remember(rules, history, position, turn, is_new)
-        legal = superko.without_repeats(rules, history, position, turn, keys, legal, in_turn)
+        entry = superko.entry_of(rules, history.symmetry, position.mine, position.theirs, turn)
+        if is_new is not None:
+            history = superko.remember(rules, history, position, entry, turn.number, is_new)
+        legal = superko.without_repeats(rules, history, position, turn, entry, legal, in_turn)
     return state.replace(
         _position=batch_first(position), _legal=batch_first(legal), _history=history
     )

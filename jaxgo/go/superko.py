@@ -2,11 +2,12 @@
 
 A move adds one stone of the mover's and removes none, unless it is a suicide. So it can repeat
 only a position in which the mover had today's stones and exactly one more. The history keeps, for
-each colour, a key that is a sum over its stones; when two keys differ by one stone's share, the
-difference names the point. Those few suspects are then played, and their hashes looked up.
+each colour, a key that is the sum of its words. One more stone adds a power of two, which tells
+where in its word the stone lies. Those few suspects are then played, and their hashes looked up.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,19 +16,21 @@ from jax import lax
 from jaxtyping import Array, Bool, Int32, UInt32
 
 from jaxgo.go import orientation
-from jaxgo.go.batching import stage
+from jaxgo.go.batching import batch_first, batch_last, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, keep_if, one_of
 from jaxgo.go.chains import Position, breathing_points, stones_after
 from jaxgo.go.mixing import mix
 from jaxgo.go.rules import BLACK, Rules
 
+_GAMES_TO_A_TRIAL = 32
+
 
 class History(NamedTuple):
-    """Every position of a game so far, by move number. Here the batch axis comes first."""
+    """Every position of a game so far. Here the batch axis comes first."""
 
-    keys: Array  # [2, moves]: Black's and White's
-    hashes: Array  # [2, moves]: the halves of a 64-bit hash
-    symmetry: Array  # how the board has been turned; keys and hashes are of the unturned board
+    entries: Array  # [4, moves]: Black's key, White's key, and the halves of a 64-bit hash
+    used: Array  # the points where a stone has ever stood
+    symmetry: Array  # how the board has been turned; the entries are of the unturned board
 
 
 class Turn(NamedTuple):
@@ -41,37 +44,43 @@ def blank_history(rules: Rules) -> History:
     # A CPU reduces axes of at most 32 in one pass, so the moves are folded into such axes.
     runs = -(-(rules.max_moves + 1) // 32)
     blocks = -(-runs // 32)
-    zeros = jnp.zeros((2, blocks, -(-runs // blocks), 32), jnp.uint32)
-    return History(zeros, zeros, jnp.int32(0))
+    entries = jnp.zeros((4, blocks, -(-runs // blocks), 32), jnp.uint32)
+    return History(entries, jnp.zeros(Grid(*rules.size).words, jnp.uint32), jnp.int32(0))
+
+
+def entry_of(rules: Rules, symmetry: Array, mine: Points, theirs: Points, turn: Turn) -> Array:
+    """uint32[4, batch]: what the history would hold for these stones of `turn.colour`'s."""
+    grid = Grid(*rules.size)
+
+    def unturn(sets: Array, symmetry: Array) -> Array:
+        planes = jnp.moveaxis(grid.unpack(sets), 0, -1)
+        planes = orientation.orient(planes, orientation.inverse(symmetry))
+        return grid.pack(jnp.moveaxis(planes, -1, 0))
+
+    stones = _by_colour(mine, theirs, turn.colour)
+    unturn_all = jax.vmap(unturn, in_axes=(-1, 0), out_axes=-1)
+    stones = lax.cond(symmetry.any(), unturn_all, lambda sets, _: sets, stones, symmetry)
+    side = ((turn.colour == BLACK) & (rules.ko == "situational")).astype(jnp.uint32)
+    return _add_up(stones, _scramble(stones), side)
 
 
 def remember(
-    rules: Rules, history: History, position: Position, turn: Turn, wanted: Bool[Array, " batch"]
-) -> tuple[History, UInt32[Array, "2 batch"]]:
-    """Enter the position in the wanted games' histories. Also returns its two keys."""
-    grid = Grid(*rules.size)
-    stones = _unturned(grid, history, position.mine, position.theirs, turn.colour)
-    keys = _keys(grid, stones)
-    hashes = _hash(stones, _side(rules, turn.colour))
-    size, _, _, runs, _ = (len(history.keys), *history.keys.shape[1:])
-    slot = jnp.where(wanted & (turn.number <= rules.max_moves), turn.number, np.iinfo(np.int32).max)
-    at = (
-        jnp.arange(size, dtype=jnp.int32),
-        slice(None),
-        slot // 32 // runs,
-        slot // 32 % runs,
-        slot % 32,
+    rules: Rules,
+    history: History,
+    position: Position,
+    entry: UInt32[Array, "4 batch"],
+    number: Int32[Array, " batch"],
+    wanted: Bool[Array, " batch"],
+) -> History:
+    """Enter the position in the wanted games' histories."""
+    size, _, _, runs, _ = history.entries.shape
+    slot = jnp.where(wanted & (number <= rules.max_moves), number, np.iinfo(np.int32).max)
+    games = jnp.arange(size, dtype=jnp.int32)
+    at = history.entries.at[games, :, slot // 32 // runs, slot // 32 % runs, slot % 32]
+    return history._replace(
+        entries=at.set(entry.T, mode="drop", unique_indices=True, indices_are_sorted=True),
+        used=history.used | batch_first(position.mine | position.theirs),
     )
-
-    def enter(table: Array, values: Array) -> Array:
-        return table.at[at].set(values.T, mode="drop", unique_indices=True, indices_are_sorted=True)
-
-    return History(enter(history.keys, keys), enter(history.hashes, hashes), history.symmetry), keys
-
-
-def current_keys(rules: Rules, history: History, position: Position, turn: Turn) -> Array:
-    grid = Grid(*rules.size)
-    return _keys(grid, _unturned(grid, history, position.mine, position.theirs, turn.colour))
 
 
 def without_repeats(
@@ -79,7 +88,7 @@ def without_repeats(
     history: History,
     position: Position,
     turn: Turn,
-    keys: UInt32[Array, "2 batch"],
+    entry: UInt32[Array, "4 batch"],
     legal: Points,
     in_turn: bool,
 ) -> Points:
@@ -89,59 +98,63 @@ def without_repeats(
     That ban is known already, and sparing it leaves most moves with no suspect at all.
     """
     grid = Grid(*rules.size)
-    suspects = _one_stone_short(grid, history, keys, turn.colour, turn.number - int(in_turn))
-    suspects = _turn_sets(grid, suspects[None], history.symmetry)[0]
+    bits = _one_stone_short(history.entries, entry, turn.colour, turn.number - int(in_turn))
+    suspects = _suspects(bits, history.symmetry, batch_last(history.used), legal)
     if rules.suicide:
-        same = _opponent_unchanged(history, keys, turn)
-        suspects |= keep_if(same, ~breathing_points(grid, position))
+        same = _opponent_unchanged(history.entries, entry, turn)
+        suspects |= keep_if(same, legal & ~breathing_points(grid, position))
 
-    def try_one(carry: tuple[Points, Points, Point]) -> tuple[Points, Points, Point]:
+    def try_some(carry: tuple[Points, Points, Point]) -> tuple[Points, Points, Point]:
         legal, suspects, point = carry
-        stones = _unturned(grid, history, *stones_after(grid, position, point), turn.colour)
-        seen = _has_seen(history.hashes, _hash(stones, _side(rules, -turn.colour)), turn.number)
-        tried = grid.only(point)
-        suspects &= ~tried
-        return legal & ~keep_if(seen, tried), suspects, _one_of(suspects)
+        # Few games have a suspect, so a trial takes only one game from each group.
+        games, spread = _one_of_each_group(point >= 0)
+        seen = _repeats(rules, history, position, turn, point, games)
+        legal, suspects = _strike(grid, legal, suspects, point, spread(seen), spread(games >= 0))
+        return legal, suspects, _one_of(suspects)
 
-    suspects &= legal
     start = (legal, suspects, _one_of(suspects))
-    return lax.while_loop(lambda carry: carry[2].max() >= 0, try_one, start)[0]
+    return lax.while_loop(lambda carry: carry[2].max() >= 0, try_some, start)[0]
 
 
 _one_of = stage(one_of)
 
 
-def _share(point: Array) -> Array:
-    """What a stone adds to its colour's key: its point, below 20 bits that vouch for it."""
-    check = (point + 1) * np.uint32(0x9E3779B1)
-    return point | (((check ^ (check >> 15)) * np.uint32(0x846CA68B)) & np.uint32(0xFFFFF000))
+def _one_of_each_group(needy: Bool[Array, " batch"]) -> tuple[Array, Callable[[Array], Array]]:
+    """A game from each group, needy if any is; and a way to hand a flag back to just those."""
+    size = len(needy)
+    groups = -(-size // _GAMES_TO_A_TRIAL)
+    members = -(-size // groups)
+    table = jnp.pad(needy, (0, members * groups - size)).reshape(members, groups)
+    place = lax.broadcasted_iota(jnp.int32, table.shape, 0)
+    chosen = jnp.where(table, place, 0).max(0)
+
+    def spread(flags: Array) -> Array:
+        return ((place == chosen[None]) & flags[None]).ravel()[:size]
+
+    return chosen * groups + jnp.arange(groups, dtype=jnp.int32), spread
+
+
+def _repeats(
+    rules: Rules, history: History, position: Position, turn: Turn, point: Point, games: Array
+) -> Bool[Array, " games"]:
+    """Whether each of these games' points would bring back an earlier position."""
+    position, turn, point, symmetry = _take((position, turn, point, history.symmetry), games)
+    mine, theirs = stones_after(Grid(*rules.size), position, jnp.where(point < 0, NOWHERE, point))
+    entry = entry_of(rules, symmetry, theirs, mine, turn._replace(colour=-turn.colour))
+    return _has_seen(history.entries.at[games].get(mode="promise_in_bounds"), entry, turn.number)
 
 
 @stage
-def _keys(grid: Grid, stones: UInt32[Array, "2 words batch"]) -> UInt32[Array, "2 batch"]:
-    shares = _share(np.arange(32 * grid.words, dtype=np.uint32)).reshape(1, -1, 32, 1)  # type: ignore[arg-type]
-    bits = np.uint32(1) << np.arange(32, dtype=np.uint32).reshape(1, 1, 32, 1)
-    return jnp.where(stones[:, :, None] & bits != 0, shares, 0).sum((1, 2), dtype=jnp.uint32)
-
-
-def _side(rules: Rules, colour: Array) -> UInt32[Array, " batch"]:
-    return ((colour == BLACK) & (rules.ko == "situational")).astype(jnp.uint32)
+def _take(tree: Any, games: Array) -> Any:
+    return jax.tree.map(lambda x: x.at[..., games].get(mode="promise_in_bounds"), tree)
 
 
 @stage
-def _hash(
-    stones: UInt32[Array, "2 words batch"], side: UInt32[Array, " batch"]
-) -> UInt32[Array, "2 batch"]:
-    words = stones.shape[1]
-    salts = mix(np.arange(1, 1 + 8 * words, dtype=np.uint32)).reshape(2, 2, 2, words, 1)
-    # The second round keeps words that differ by their salts from standing in for each other.
-    mixed = mix(mix(stones[None] ^ salts[0]) + salts[1])
-    return mixed.sum((1, 2), dtype=jnp.uint32) + side[None] * np.uint32(0x9E3779B1)
-
-
-def _unturned(grid: Grid, history: History, mine: Points, theirs: Points, colour: Array) -> Points:
-    """Black's stones and White's, as they lay before any symmetry."""
-    return _turn_sets(grid, _by_colour(mine, theirs, colour), orientation.inverse(history.symmetry))
+def _strike(
+    grid: Grid, legal: Points, suspects: Points, point: Point, seen: Array, tried: Array
+) -> tuple[Points, Points]:
+    stone = grid.only(point)
+    return legal & ~keep_if(seen, stone), suspects & ~keep_if(tried, stone)
 
 
 @stage
@@ -150,13 +163,19 @@ def _by_colour(mine: Points, theirs: Points, colour: Array) -> Points:
     return jnp.where(is_mine, mine[None], theirs[None])
 
 
-def _turn_sets(grid: Grid, sets: Points, symmetry: Int32[Array, " batch"]) -> Points:
-    def turn(sets: Array, symmetry: Array) -> Array:
-        planes = jnp.moveaxis(grid.unpack(sets), 0, -1)
-        return grid.pack(jnp.moveaxis(orientation.orient(planes, symmetry), -1, 0))
+@stage
+def _scramble(stones: UInt32[Array, "2 words batch"]) -> UInt32[Array, "2 2 words batch"]:
+    """Each word's share of each half of the hash."""
+    words = stones.shape[1]
+    salts = mix(np.arange(1, 1 + 8 * words, dtype=np.uint32)).reshape(2, 2, 2, words, 1)
+    # The second round keeps words that differ by their salts from standing in for each other.
+    return mix(mix(stones[None] ^ salts[0]) + salts[1])
 
-    turn_all = jax.vmap(turn, in_axes=(-1, 0), out_axes=-1)
-    return lax.cond(symmetry.any(), turn_all, lambda sets, _: sets, sets, symmetry)
+
+@stage
+def _add_up(stones: Points, shares: Points, side: Array) -> UInt32[Array, "4 batch"]:
+    halves = shares.sum((1, 2), dtype=jnp.uint32) + side[None] * np.uint32(0x9E3779B1)
+    return jnp.concatenate([stones.sum(1, dtype=jnp.uint32), halves])
 
 
 def _each(values: Array) -> Array:
@@ -164,59 +183,49 @@ def _each(values: Array) -> Array:
     return values[:, None, None, None]
 
 
-def _numbers(table: Array) -> Array:
+def _numbers(entries: Array) -> Array:
     """The move number of each place in a history."""
-    shape = (1, *table.shape[2:])
+    shape = (1, *entries.shape[2:])
     block, run, place = (lax.broadcasted_iota(jnp.int32, shape, axis) for axis in (1, 2, 3))
     return (block * shape[2] + run) * 32 + place
 
 
-def _key_changes(table: Array, keys: Array, colour: Array) -> Array:
+def _key_changes(entries: Array, entry: Array, colour: Array) -> Array:
     black = colour == BLACK
-    then = jnp.where(_each(black), table[:, 0], table[:, 1])
-    return then - _each(jnp.where(black, keys[0], keys[1]))
+    then = jnp.where(_each(black), entries[:, 0], entries[:, 1])
+    return then - _each(jnp.where(black, entry[0], entry[1]))
 
 
+@stage
 def _one_stone_short(
-    grid: Grid, history: History, keys: Array, colour: Array, before: Array
-) -> Points:
-    """The points that would give the mover the same stones as at some earlier move."""
-
-    def narrow(carry: tuple[Points, Point, Point]) -> tuple[Points, Point, Point]:
-        found, low, high = carry
-        low, high = _outermost(history.keys, keys, colour, before, low, high)
-        return found | grid.only(low) | grid.only(high), low, high
-
-    zero = before * 0
-    start = (grid.only(zero + NOWHERE), zero - 1, zero + NOWHERE)
-    return lax.while_loop(lambda carry: (carry[1] < carry[2]).any(), narrow, start)[0]
+    entries: Array, entry: Array, colour: Array, before: Array
+) -> UInt32[Array, " batch"]:
+    """The bits at which one more stone would give the mover an earlier key."""
+    change = _key_changes(entries, entry, colour)
+    is_one_bit = (change & (change - 1) == 0) & (_numbers(entries) < _each(before))
+    return lax.reduce_or(jnp.where(is_one_bit, change, 0), (1, 2, 3))
 
 
 @stage
-def _outermost(
-    table: Array, keys: Array, colour: Array, before: Array, low: Point, high: Point
-) -> tuple[Point, Point]:
-    """The lowest and the highest suspect strictly between two points."""
-    change = _key_changes(table, keys, colour)
-    point = (change & 0xFFF).astype(jnp.int32)
-    suspect = (_share(change & 0xFFF) == change) & (_numbers(table) < _each(before))
-    suspect &= (point > _each(low)) & (point < _each(high))
-    return lax.reduce(
-        (jnp.where(suspect, point, NOWHERE), jnp.where(suspect, point, -1)),
-        (np.int32(NOWHERE), np.int32(-1)),
-        lambda a, b: (jnp.minimum(a[0], b[0]), jnp.maximum(a[1], b[1])),
-        (1, 2, 3),
-    )
+def _suspects(bits: Array, symmetry: Array, used: Points, legal: Points) -> Points:
+    # On a turned board the bits belong to other points, so all are suspect.
+    bits = jnp.where((symmetry != 0) & (bits != 0), np.uint32(0xFFFFFFFF), bits)
+    return bits[None] & used & legal
 
 
 @stage
-def _opponent_unchanged(history: History, keys: Array, turn: Turn) -> Bool[Array, " batch"]:
+def _opponent_unchanged(entries: Array, entry: Array, turn: Turn) -> Bool[Array, " batch"]:
     """Whether the opponent had today's stones before, as a suicide that repeats requires."""
-    same = _key_changes(history.keys, keys, -turn.colour) == 0
-    return (same & (_numbers(history.keys) < _each(turn.number))).any((1, 2, 3))
+    same = _key_changes(entries, entry, -turn.colour) == 0
+    return _anywhere(same & (_numbers(entries) < _each(turn.number)))
 
 
 @stage
-def _has_seen(table: Array, hashes: Array, number: Array) -> Bool[Array, " batch"]:
-    same = (table[:, 0] == _each(hashes[0])) & (table[:, 1] == _each(hashes[1]))
-    return (same & (_numbers(table) <= _each(number))).astype(jnp.int32).max((1, 2, 3)) != 0
+def _has_seen(entries: Array, entry: Array, number: Array) -> Bool[Array, " batch"]:
+    same = (entries[:, 2] == _each(entry[2])) & (entries[:, 3] == _each(entry[3]))
+    return _anywhere(same & (_numbers(entries) <= _each(number)))
+
+
+def _anywhere(found: Array) -> Array:
+    # A CPU vectorises this, and not `any`.
+    return found.astype(jnp.int32).max((1, 2, 3)) != 0
