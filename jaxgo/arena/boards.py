@@ -6,8 +6,9 @@ import numpy as np
 from jax import Array
 
 from jaxgo.go.moves import give_turn, play
-from jaxgo.go.state import End, State
-from jaxgo.players.endgame import View, look
+from jaxgo.go.state import End, State, to_play
+from jaxgo.players._compiling import hasty_jit
+from jaxgo.players.view import View, view_of
 
 
 class Boards:
@@ -20,7 +21,7 @@ class Boards:
         self._views: View | None = None
 
     def view(self, slot: int) -> View:
-        self._views = self._views or look(self._states)
+        self._views = self._views or jax.device_get(_look(self._states))
         return View(*(field[slot] for field in self._views))
 
     def state(self, slot: int) -> State:
@@ -35,8 +36,7 @@ class Boards:
 
     def reopen(self, slot: int) -> None:
         """Let a game that ended in two passes go on to two more."""
-        state = self.state(slot)
-        state = give_turn(state, state._to_play).replace(last_move=self._start.last_move)
+        state = _resume(self.state(slot)).replace(last_move=self._start.last_move)
         self._states, self._views = _put(self._states, slot, state), None
 
     def play(self, moves: dict[int, int]) -> None:
@@ -48,17 +48,25 @@ class Boards:
         return np.isin(np.arange(self._slots), slots)
 
 
-@jax.jit
+_look = hasty_jit(view_of)
+
+
+@hasty_jit
+def _resume(state: State) -> State:
+    return give_turn(state, to_play(state))
+
+
+@hasty_jit
 def _take(states: State, slot: Array) -> State:
     return jax.tree.map(lambda x: x[slot], states)
 
 
-@jax.jit
+@hasty_jit
 def _put(states: State, slot: Array, state: State) -> State:
     return jax.tree.map(lambda batch, x: batch.at[slot].set(x), states, state)
 
 
-@jax.jit
+@hasty_jit
 def _only(states: State, wanted: Array) -> State:
     return states.replace(
         end=jnp.where(wanted, states.end, np.int8(End.MOVE_LIMIT)),
@@ -66,7 +74,7 @@ def _only(states: State, wanted: Array) -> State:
     )
 
 
-@jax.jit
+@hasty_jit
 def _play(states: State, moves: Array, wanted: Array) -> State:
     def step(state: State, move: Array, wanted: Array) -> State:
         return jax.tree.map(lambda new, old: jnp.where(wanted, new, old), play(state, move), state)

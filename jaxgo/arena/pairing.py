@@ -25,6 +25,7 @@ from jaxgo.gtp.client import ProgramError
 from jaxgo.gtp.remote import Remote
 from jaxgo.gtp.transcript import Transcript, letter, result_by_count
 from jaxgo.players import Player, Program, endgame
+from jaxgo.players.view import View
 
 
 @dataclasses.dataclass
@@ -140,14 +141,19 @@ class Pairing:
             if not game.is_cleanup and endgame.is_hopeless(rates, self._terms.resign, view.stones):
                 moves[slot] = endgame.RESIGN
             else:
-                state = functools.partial(self._boards.state, slot)
-                moves[slot] = endgame.choose(scores[slot], view, state, cleanup=game.is_cleanup)
+                judge = functools.partial(self._judge, slot)
+                moves[slot] = endgame.choose(
+                    scores[slot], rates[-1], view, judge, cleanup=game.is_cleanup
+                )
         return moves
+
+    def _judge(self, slot: int) -> endgame.Count:
+        return endgame.count(self._boards.state(slot))
 
     def _outside_moves(
         self, place: int, slots: list[int], pool: ThreadPoolExecutor
     ) -> dict[int, int]:
-        def ask(slot: int, view: endgame.View) -> int | ProgramError:
+        def ask(slot: int, view: View) -> int | ProgramError:
             game, colour, start = self._games[slot], int(view.to_play), time.monotonic()
             try:
                 remote = self._remotes[place, slot]
@@ -171,9 +177,11 @@ class Pairing:
         game, state, view = self._games[slot], self._boards.state(slot), self._boards.view(slot)
         # A player on the device claims nothing: its search has counted every stone as alive.
         nothing = np.zeros(state.rules.size, bool)
-        dead: np.ndarray | None = nothing
+        counted: endgame.Count | None
         at_limit = len(game.transcript.moves) >= state.rules.max_moves
-        if not game.is_cleanup or at_limit:
+        if game.is_cleanup and not at_limit:
+            counted = endgame.count(state, nothing)
+        else:
             claims: list[np.ndarray | None] = []
             can_play_on = not at_limit
             for colour in (BLACK, WHITE):
@@ -183,11 +191,11 @@ class Pairing:
                     can_play_on &= remote.can_clean_up(game.transcript) if remote else True
                 except ProgramError as error:
                     return self._forfeit(slot, colour, error)
-            dead = settle(state, claims, can_play_on)
-        if dead is None:
+            counted = settle(state, claims, can_play_on)
+        if counted is None:
             game.is_cleanup = True
             return self._boards.reopen(slot)
-        lead = endgame.lead(state, dead)
+        lead = counted.lead
         ending = "played out" if game.is_cleanup else "count"
         ending = "move limit" if view.end == End.MOVE_LIMIT else ending
         self._finish(slot, int(np.sign(lead)), result_by_count(lead), ending, "")

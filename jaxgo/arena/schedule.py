@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgo.go.rules import Rules
+from jaxgo.players.instinct import lines
 
 
 class Fixture(NamedTuple):
@@ -34,9 +35,7 @@ def openings(rules: Rules, moves: int, count: int, seed: int) -> list[np.ndarray
     Points off the two outer lines come first. No opening repeats while there are new ones to be
     found, and a longer list starts with the shorter one, so that a match can be extended.
     """
-    rows, cols = np.indices(rules.size).reshape(2, -1)
-    line = np.minimum.reduce([rows, cols, rules.rows - 1 - rows, rules.cols - 1 - cols])
-    is_outer = line < min(2, (min(rules.size) - 3) // 2)
+    is_outer = lines(rules.size) < min(2, (min(rules.size) - 3) // 2)
     random = np.random.default_rng(seed)
     orders: list[np.ndarray] = []
     seen: set[bytes] = set()

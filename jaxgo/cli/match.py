@@ -86,25 +86,28 @@ def run(options: Options) -> None:
         for standing in table:
             print_json({**dataclasses.asdict(standing), "out": str(folder)})
     else:
-        out.print(_drawn(table))
+        out.print(_drawn(table), soft_wrap=False)
+        for row in table:
+            if faults := ", ".join(f"{n} by {fault}" for fault, n in row.forfeits.items()):
+                out.print(printable(f"{row.player} forfeited: {faults}"))
+            if row.wins_by_forfeit:
+                out.print(printable(f"{row.player} won {row.wins_by_forfeit} by forfeit"))
         out.print(printable(f"Intervals are at 95%. The games are in {folder}"))
 
 
 def _drawn(standings: "list[Standing]") -> Table:
-    table = Table(box=None)
+    table = Table(box=None, pad_edge=False)
     table.add_column("Player", overflow="fold")
-    for head in ("Won-lost-tied", "Win rate", "Elo", "s/move", "Forfeits"):
-        table.add_column(head, justify="right")
+    for head in ("W-L-T", "Win rate, %", "Elo", "s/move"):
+        table.add_column(head, justify="right", no_wrap=True)
     for row in standings:
-        forfeits = [f"{count} {fault}" for fault, count in row.forfeits.items()]
-        forfeits += [f"{row.wins_by_forfeit} won"] if row.wins_by_forfeit else []
         interval = "" if row is standings[-1] else " ({:+.0f} to {:+.0f})".format(*row.elo_interval)
+        rates = (row.win_rate, *row.win_rate_interval)
         table.add_row(
             printable(row.player),
             f"{row.wins}-{row.losses}-{row.ties}",
-            "{:.1%} ({:.0%} to {:.0%})".format(row.win_rate, *row.win_rate_interval),
-            f"{round(row.elo):+}{interval}",
+            "{:.1f} ({:.0f} to {:.0f})".format(*(100 * rate for rate in rates)),
+            f"{round(row.elo):+}{interval}" if interval else "0",
             f"{row.seconds_per_move:.3f}",
-            ", ".join(forfeits) or "0",
         )
     return table

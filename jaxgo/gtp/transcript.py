@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from jaxgo import sgf
-from jaxgo.go.rules import BLACK, Rules
+from jaxgo.go.rules import BLACK, WHITE, Rules
 
 Move = tuple[int, int]  # a colour, and a point or the pass
 
@@ -17,6 +17,17 @@ class Transcript:
     setup: tuple[Move, ...] = ()
     handicap: int = 0
     moves: tuple[Move, ...] = ()
+
+    @property
+    def to_play(self) -> int:
+        """Who would move next, taking turns."""
+        if self.moves:
+            return -self.moves[-1][0]
+        return WHITE if self.handicap > 1 else BLACK
+
+    @property
+    def has_ended(self) -> bool:
+        return [move for _, move in self.moves[-2:]] == [self.rules.pass_move] * 2
 
     def after(self, colour: int, move: int) -> "Transcript":
         return dataclasses.replace(self, moves=(*self.moves, (colour, move)))
@@ -36,7 +47,12 @@ class Transcript:
         return stones
 
     def to_sgf(
-        self, result: str | None, black: str | None = None, white: str | None = None, note: str = ""
+        self,
+        result: str | None,
+        black: str | None = None,
+        white: str | None = None,
+        note: str = "",
+        to_play: int | None = None,
     ) -> str:
         record = sgf.from_moves(
             self.rules,
@@ -44,6 +60,7 @@ class Transcript:
             komi=self.komi,
             stones=self.stones(),
             handicap=self.handicap,
+            to_play=to_play if self.setup and not self.moves else None,
             black=black,
             white=white,
             result=result,

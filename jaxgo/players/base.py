@@ -64,6 +64,13 @@ class Player(abc.ABC):
         scores, win_rate = jax.device_get(self.rank(key, batch_of_one(state)))
         yield Thought(scores[0], float(win_rate[0]))
 
+    def forget(self) -> None:  # noqa: B027
+        """Drop what `think` keeps from one move to the next."""
+
+    def analyst(self) -> "Player | None":
+        """This player, or a variant of it, whose thoughts have candidates; None if none has."""
+        return None
+
 
 @dataclasses.dataclass(frozen=True)
 class Program:
@@ -73,6 +80,5 @@ class Program:
     fingerprint = ""
 
 
-@jax.jit
 def batch_of_one(state: State) -> State:
-    return jax.tree.map(lambda x: x[None], state)
+    return jax.tree.map(lambda x: np.asarray(x)[None], state)

@@ -1,7 +1,7 @@
 """From a player's ranking to its move: sparing eyes, and when to pass or resign.
 
 A search counts every stone as alive when a game ends, while people and most programs take dead
-stones off. So a pass is played only when it is right by both counts.
+stones off. So a pass that claims a win is played only when it is right by both counts.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,79 +12,59 @@ import numpy as np
 from jax import Array
 from scipy import ndimage
 
-from jaxgo.go.batching import batch_first, batch_last, per_game
-from jaxgo.go.scoring import score
-from jaxgo.go.state import State, board, grid_of, legal_moves
-from jaxgo.playout.light import candidates
+from jaxgo.go.scoring import ownership, score
+from jaxgo.go.state import State
+from jaxgo.players._compiling import hasty_jit
+from jaxgo.players.instinct import Chains
+from jaxgo.players.view import View
 
 RESIGN = -1  # in place of a move
 
-# The dead stones of a position, bool[rows, cols], or None when there is no time to work them out.
-Judge = Callable[[State], np.ndarray | None]
+_LARGEST_SACRIFICE = 6  # the most stones that it can take to fill a dead eye
+_HOPEFUL = 0.6  # a win rate
 
 
-class View(NamedTuple):
-    """What the host needs to know of one game, or of a batch, as NumPy arrays."""
+class Count(NamedTuple):
+    """A position, counted."""
 
-    stones: np.ndarray  # int8[rows, cols]
-    legal: np.ndarray  # bool[moves]
-    sensible: np.ndarray  # bool[points]: legal, and neither suicide nor the mover's own eye
-    to_play: np.ndarray
-    last_move: np.ndarray
-    end: np.ndarray
-
-
-def look(state: State) -> View:
-    """The view of a game or a batch."""
-    return jax.device_get(_look(state))
+    dead: np.ndarray  # bool[rows, cols]
+    neutral: np.ndarray  # bool[rows, cols]: nobody's, once the dead stones are off
+    lead: float  # Black's, with the dead stones off
+    standing: float  # Black's lead with every stone alive
+    by_area: bool
 
 
-@jax.jit
-def _look(state: State) -> View:
-    sensible = (jax.vmap(_sensible) if state.end.ndim else _sensible)(state)
-    return View(
-        board(state), legal_moves(state), sensible, state._to_play, state.last_move, state.end
-    )
+def count(state: State, dead: np.ndarray | None = None) -> Count:
+    """Count with these dead stones; by default, those that `jaxgo.territory` finds."""
+    if dead is None:
+        from jaxgo import territory
+
+        dead = np.asarray(territory.dead_stones(state))
+    owner, lead, standing = jax.device_get(_count(state, dead))
+    return Count(dead, owner == 0, float(lead), float(standing), state.rules.scoring == "area")
 
 
-@per_game
-def _sensible(states: State) -> Array:
-    grid = grid_of(states)
-    points = batch_first(candidates(grid, batch_last(states._position))) & states._legal
-    return grid.unpack(points).reshape(len(points), -1)
-
-
-def dead_stones(state: State) -> np.ndarray:
-    """The judge that the engine and the arena use."""
-    from jaxgo import territory
-
-    return np.asarray(territory.dead_stones(state))
-
-
-def lead(state: State, dead: np.ndarray | None = None) -> float:
-    """Black's lead. Without `dead`, every stone counts as alive."""
-    return float(_score(state, np.zeros(state.rules.size, bool) if dead is None else dead))
-
-
-_score = jax.jit(score)
+@hasty_jit
+def _count(state: State, dead: Array) -> tuple[Array, Array, Array]:
+    return ownership(state, dead), score(state, dead), score(state)
 
 
 def choose(
     scores: np.ndarray,
+    win_rate: float,
     view: View,
-    state: Callable[[], State],
+    judge: Callable[[], Count | None],
     *,
     cleanup: bool = False,
-    judge: Judge = dead_stones,
 ) -> int:
     """The move to play.
 
     Args:
         scores: The player's score for each move.
+        win_rate: The player's own estimate, or NaN.
         view: The view of the game.
-        state: Fetches the game itself, which is needed only around a pass.
+        judge: Counts the position, or gives None for lack of time. Called only around a pass.
         cleanup: Whether the game will be counted as it stands, so that dead stones must be taken.
-        judge: Finds the dead stones.
     """
     pass_move = len(view.sensible)
     if not view.sensible.any():
@@ -95,21 +75,30 @@ def choose(
     would_end = view.last_move == pass_move
     if not (wants_pass or would_end):
         return point
-
-    game = state()
-    dead = judge(game)
-    if dead is None:
-        return pass_move if wants_pass else point
-    wins_now, wins_settled = (lead(game, off) * view.to_play > 0 for off in (None, dead))
-    targets = _around(dead & (view.stones == -view.to_play), view.stones) & view.sensible
-    by_area = game.rules.scoring == "area"
-    if targets.any() and (cleanup or (by_area and wins_settled and not wins_now)):
-        return _best(scores, targets) if wants_pass else point
-    if would_end and wins_settled and (wins_now or not by_area):
+    if (counted := judge()) is None:
+        return pass_move if wants_pass and not cleanup else point
+    if would_end and is_won(view, counted, cleanup=cleanup):
         return pass_move
-    if would_end and wins_now and not cleanup:
-        return point  # The win rests on dead stones of its own, which will be taken off.
-    return pass_move if wants_pass else point
+    if not wants_pass:
+        return point
+
+    standing, settled = counted.standing * view.to_play, counted.lead * view.to_play
+    must_capture = cleanup or (counted.by_area and settled >= 0 and standing < min(settled, 0.1))
+    if must_capture and (targets := _targets(view, counted.dead)).any():
+        return _best(scores, targets)
+    # It expects to win, but the count does not bear that out yet: a border is open.
+    is_early = win_rate > _HOPEFUL and (standing if cleanup else settled) < 0
+    if is_early and (useful := _safe(view, view.sensible & counted.neutral.ravel(), 0)).any():
+        return _best(scores, useful)
+    return pass_move
+
+
+def is_won(view: View, counted: Count, *, cleanup: bool) -> bool:
+    """Whether the borders are closed and the player to move wins, however the game is counted."""
+    is_closed = 8 * counted.neutral.sum() <= counted.neutral.size
+    leads = (counted.lead, counted.standing) if counted.by_area else (counted.lead,)
+    has_work = cleanup and _targets(view, counted.dead).any()
+    return bool(is_closed and not has_work and all(lead * view.to_play > 0 for lead in leads))
 
 
 def is_hopeless(win_rates: Sequence[float], threshold: float, stones: np.ndarray) -> bool:
@@ -123,6 +112,22 @@ def _best(scores: np.ndarray, points: np.ndarray) -> int:
     return int(moves[np.argmax(scores[moves])])
 
 
-def _around(dead: np.ndarray, stones: np.ndarray) -> np.ndarray:
-    """bool[points]: the dead stones, and the empty points that reach them."""
-    return ndimage.binary_propagation(dead, mask=dead | (stones == 0)).ravel()
+def _targets(view: View, dead: np.ndarray) -> np.ndarray:
+    """bool[points]: where to play to capture the opponent's dead stones. Safe points go first."""
+    prey = dead & (view.stones == -view.to_play)
+    liberties = ndimage.binary_dilation(prey).ravel() & view.sensible
+    # A liberty that cannot be filled yet needs an approach move.
+    region = ndimage.binary_propagation(prey, mask=prey | (view.stones == 0)).ravel()
+    for points, loss in ((liberties, 0), (liberties, _LARGEST_SACRIFICE), (region, 0)):
+        if (safe := _safe(view, points & view.sensible, loss)).any():
+            break
+    return safe
+
+
+def _safe(view: View, points: np.ndarray, loss: int) -> np.ndarray:
+    """Those points that put no more than `loss` of the mover's stones in atari."""
+    chains, safe = Chains(view.stones), points.copy()
+    for point in np.flatnonzero(points).tolist():
+        effect = chains.effect(int(view.to_play), point)
+        safe[point] = not effect.is_self_atari or effect.size <= loss
+    return safe

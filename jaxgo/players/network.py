@@ -16,6 +16,7 @@ from jaxgo.players.searching import SearchPlayer
 from jaxgo.search import Evaluate, Puct, Search, gumbel
 
 _LANES = 8
+_SIMULATIONS = 400
 _STRONGEST_FIRST = ("zero", "alphago")
 
 
@@ -23,7 +24,7 @@ def from_weights(
     name: str,
     rules: Rules,
     *,
-    simulations: int = 400,
+    simulations: int = _SIMULATIONS,
     search: Literal["puct", "gumbel"] = "puct",
     exploration: float = 1.25,
     leaves: int | None = None,
@@ -34,12 +35,11 @@ def from_weights(
     if simulations < 0:
         raise ValueError(f"simulations must be 0 or more, not {simulations}")
     evaluate, params = nets.evaluator(nets.load(name))
-    player: Player
+    puct = Search(evaluate, Puct(exploration), 1 if leaves is None else leaves)
+    lanes = _LANES if leaves is None else 1
+    player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes)
     if simulations == 0 or search == "gumbel":
-        player = _OneCall(evaluate, params, simulations)
-    else:
-        puct = Search(evaluate, Puct(exploration), 1 if leaves is None else leaves)
-        player = SearchPlayer(puct, params, simulations, _LANES if leaves is None else 1)
+        player = _OneCall(evaluate, params, simulations, player)
     player.fingerprint = hashlib.sha256(Path(shipped().get(name, name)).read_bytes()).hexdigest()
     return player
 
@@ -59,11 +59,15 @@ def strongest_for(rules: Rules) -> str | None:
 class _OneCall(Player):
     """The policy alone, or a Gumbel search, whose schedule of visits cannot be cut short."""
 
-    def __init__(self, evaluate: Evaluate, params: Any, simulations: int) -> None:
+    def __init__(self, evaluate: Evaluate, params: Any, simulations: int, analyst: Player) -> None:
+        self._analyst = analyst
         self._rank = functools.partial(_rank, evaluate, simulations, params)
 
     def rank(self, key: Array, states: State) -> Ranking:
         return self._rank(key, states)
+
+    def analyst(self) -> Player:
+        return self._analyst
 
 
 @jax.jit(static_argnums=(0, 1))

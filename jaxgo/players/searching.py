@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from jaxgo.go.state import State, is_over
+from jaxgo.players._compiling import hasty_jit
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
 from jaxgo.search import Search, variations
 
@@ -37,7 +38,6 @@ class SearchPlayer(Player):
         self._search, self._params = search, params
         self._simulations, self._lanes = simulations, lanes
         self._tree: mctx.Tree | None = None
-        self._steps = 1  # in a slice
 
     def rank(self, key: Array, states: State) -> Ranking:
         search = self._search_for(len(states.end))
@@ -52,21 +52,26 @@ class SearchPlayer(Player):
         tree, self._tree = self._tree, None
         if tree is None or tree.embeddings.rules != state.rules:
             tree = search.start(self._params, key, states, self._nodes(state))
-            self._steps = 1
-        # A new tree goes through `reuse` too, so that the first thought compiles all there is.
-        tree = search.reuse(self._params, key, tree, states)
+        else:
+            tree = search.reuse(self._params, key, tree, states)
         left = _MOST_SIMULATIONS if endless else self._simulations
-        while left:
+        steps, thought = 1, _thought(tree)
+        while True:
+            self._tree = tree
+            yield thought
+            if not left:
+                return
             self._tree, start = None, time.monotonic()
-            count = min(left, self._steps * search.leaves)
+            count = min(left, steps * search.leaves)
             tree = search.grow(self._params, _fold_in(key, left), tree, count)
-            ranking, visits, rates, priors = jax.device_get(_read(tree))
-            seconds = time.monotonic() - start
-            if count < left:
-                self._steps = max(1, int(self._steps * min(2, _SLICE / max(seconds, 1e-6))))
-            self._tree, left = tree, left - count
-            root = _Root(tree, ranking.scores[0], visits[0], rates[0], priors[0])
-            yield Thought(root.scores, float(ranking.win_rate[0]), root.candidates)
+            left, thought = left - count, _thought(tree)
+            steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - start, 1e-6))))
+
+    def forget(self) -> None:
+        self._tree = None
+
+    def analyst(self) -> Player:
+        return self
 
     def _search_for(self, games: int) -> Search:
         # Leaves chosen together do not see each other's results: keep them a small share.
@@ -101,10 +106,16 @@ class _Root:
         ]
 
 
-_fold_in = jax.jit(jax.random.fold_in)
+def _thought(tree: mctx.Tree) -> Thought:
+    ranking, visits, rates, priors = jax.device_get(_read(tree))
+    root = _Root(tree, ranking.scores[0], visits[0], rates[0], priors[0])
+    return Thought(root.scores, float(ranking.win_rate[0]), root.candidates)
 
 
-@jax.jit
+_fold_in = hasty_jit(jax.random.fold_in)
+
+
+@hasty_jit
 def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array]:
     """The ranking, and each root move's visits, win rate and prior."""
     visits = tree.children_visits[:, 0]
@@ -113,4 +124,5 @@ def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array]:
     # Equal visits go to the better result, and moves never tried follow in the prior's order.
     scores = visits.astype(jnp.float32) + jnp.where(visits > 0, rates, priors) / 2
     best = jnp.take_along_axis(rates, jnp.argmax(scores, 1)[:, None], 1)[:, 0]
+    best = jnp.where(visits.any(1), best, (tree.node_values[:, 0] + 1) / 2)
     return Ranking(scores, best), visits, rates, priors

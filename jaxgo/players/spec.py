@@ -30,7 +30,7 @@ Maker = Callable[..., Player | Program]
 _Maker = TypeVar("_Maker", bound=Maker)
 
 _KINDS: dict[str, Maker] = {}
-_BEST_WITHOUT_NETWORK = "uct"
+_BEST_WITHOUT_NETWORK = "rave"
 
 
 def kind(name: str) -> Callable[[_Maker], _Maker]:

@@ -1,0 +1,68 @@
+"""`jaxgo gtp`."""
+
+import dataclasses
+import os
+import sys
+from typing import Literal
+
+
+@dataclasses.dataclass
+class Options:
+    """Speak the Go Text Protocol on stdin and stdout, for a GUI or a server.
+
+    Example: printf 'boardsize 9\\ngenmove b\\nshowboard\\n' | jaxgo gtp --simulations 200
+    """
+
+    player: str = "best"
+    """random, a search such as uct, a network's name or file, gnugo, or 'gtp:COMMAND LINE'.
+    Options follow a colon. The default is the strongest that ships for the board's size."""
+    simulations: int | None = None
+    """For each move. By default the player's own number, or on a clock as many as fit."""
+    size: str = "19"
+    """The board, until the controller sets one."""
+    komi: float = 7.5
+    """The komi, until the controller sets one."""
+    rules: Literal["chinese", "japanese", "aga", "new-zealand", "tromp-taylor"] = "chinese"
+    """The rules for ko, suicide and the count."""
+    resign: float = 0.02
+    """Resign when the win rate stays under this. With 0, never."""
+    lag: float = 0.5
+    """The seconds kept in hand on the clock, for a slow connection."""
+    seed: int | None = None
+    """Makes games with no clock repeatable."""
+    claim_version: str | None = None
+    """The answer to `version`. Lizzie wants 0.17."""
+
+
+def run(options: Options) -> None:
+    from jaxgo.go.coordinates import parse_size
+    from jaxgo.go.rules import Rules
+
+    # From here on, whatever any library prints goes to stderr.
+    sys.stdout.flush()
+    sink = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    from jaxgo.gtp import serve
+
+    status = 0
+    try:
+        serve(
+            os.fdopen(os.dup(0), "rb"),
+            sink,
+            options.player,
+            simulations=options.simulations,
+            rules=Rules.named(options.rules, parse_size(options.size)),
+            komi=options.komi,
+            resign=options.resign,
+            lag=options.lag,
+            seed=options.seed,
+            version=options.claim_version,
+            finish=False,
+        )
+    except BrokenPipeError:
+        status = 141
+    except KeyboardInterrupt:
+        status = 130
+    # A compilation may be under way in another thread, and is not worth waiting for.
+    sys.stderr.flush()
+    os._exit(status)

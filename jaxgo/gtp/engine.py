@@ -1,0 +1,152 @@
+"""The engine's loop, and the commands that need the wire."""
+
+import functools
+import importlib.metadata
+import math
+import sys
+import time
+from collections.abc import Callable
+from typing import IO
+
+import numpy as np
+
+from jaxgo.analysis import Analysis, analyse, expected_owners
+from jaxgo.go.rules import Rules
+from jaxgo.gtp import commands
+from jaxgo.gtp.protocol import Wire
+from jaxgo.gtp.reports import Request
+from jaxgo.gtp.table import Manner, Table
+from jaxgo.gtp.thinker import Ready
+from jaxgo.players import Thought, make
+
+
+def serve(
+    source: IO[bytes],
+    sink: IO[bytes],
+    player: str = "best",
+    *,
+    simulations: int | None = None,
+    rules: Rules | None = None,
+    komi: float = 7.5,
+    resign: float = 0.02,
+    lag: float = 0.5,
+    seed: int | None = None,
+    version: str | None = None,
+    finish: bool = True,
+) -> None:
+    """Answer GTP commands until `quit` or the end of the input.
+
+    Args:
+        source: The commands.
+        sink: The answers.
+        player: A SPEC; see `jaxgo.players.make`. It is made anew for each board size.
+        simulations: For each move, unless the SPEC has its own. A clock may cut them short.
+        rules: The rules, and the board until `boardsize`; by default Chinese, on 19x19.
+        komi: Until the command `komi`.
+        resign: Resign when the win rate stays under this.
+        lag: The seconds kept in hand on the clock.
+        seed: Makes games with no clock repeatable.
+        version: The answer to `version`, in place of the package's.
+        finish: Wait for a compilation under way before returning. Python cannot shut down
+            safely during one, so without this, leave by `os._exit`.
+
+    Raises:
+        ValueError: An argument is bad. No command raises anything.
+    """
+    rules = rules or Rules.named("chinese", 19)
+    if not 0 <= resign < 1:
+        raise ValueError(f"resign is a win rate from 0 to below 1, not {resign}")
+    for name, value in (("lag", lag), ("simulations", simulations), ("seed", seed)):
+        if value is not None and not 0 <= value < math.inf:
+            raise ValueError(f"{name} must be 0 or more, not {value}")
+    if not math.isfinite(komi):
+        raise ValueError(f"komi must be a finite number, not {komi}")
+    if player != "best":  # which depends on a board that is not known yet
+        make(player, rules, simulations=simulations)
+    table = Table(Manner(player, simulations, resign, lag), rules, komi, seed)
+    try:
+        _Engine(Wire(source, sink), table, version).run()
+    finally:
+        table.close(wait=finish)
+
+
+class _Engine:
+    def __init__(self, wire: Wire, table: Table, version: str | None) -> None:
+        self._wire, self._table = wire, table
+        self._handlers: dict[str, Callable[..., str | None]] = {
+            "protocol_version": lambda: "2",
+            "name": lambda: "jaxgo",
+            "version": lambda: version or importlib.metadata.version("jaxgo"),
+            "known_command": lambda name: str(name in self._handlers).lower(),
+            "list_commands": lambda: "\n".join(sorted(self._handlers)),
+            "quit": lambda *_: None,
+        }
+        for name, handler in commands.COMMANDS.items():
+            self._handlers[name] = functools.partial(handler, table)
+        for dialect in ("lz", "kata"):
+            self._handlers[f"{dialect}-analyze"] = functools.partial(self._analyse, dialect)
+            self._handlers[f"{dialect}-genmove_analyze"] = functools.partial(self._genmove, dialect)
+
+    def run(self) -> None:
+        while command := self._wire.next_command():
+            try:
+                if command.name not in self._handlers:
+                    raise ValueError("unknown command")
+                text = commands.call(self._handlers[command.name], *command.arguments)
+            except BrokenPipeError:
+                raise
+            except Exception as error:  # No input may end a game.
+                if not isinstance(error, ValueError) or self._wire.is_streaming:
+                    print(f"jaxgo gtp: {command.name}: {error!r}", file=sys.stderr)
+                self._wire.answer(" ".join(str(error).split())[:500] or "failed", is_success=False)
+            else:
+                self._wire.answer(text)
+                if command.name == "quit":
+                    return
+
+    def _request(self, dialect: str, arguments: tuple[str, ...]) -> Request:
+        table = self._table
+        return Request(table.game.rules, dialect == "kata", table.to_play).read(list(arguments))
+
+    def _analyse(self, dialect: str, *arguments: str) -> None:
+        wire, table, request = self._wire, self._table, self._request(dialect, arguments)
+        thinker = table.seat().analyst()
+        wire.start_stream()
+        if thinker.wait(Ready.SEARCH, wire.has_input) and not wire.has_input():
+            state, owners = table.board(request.colour).state, self._owners(request)
+            seed = int(table.random.integers(2**31))
+            for analysis in analyse(
+                thinker.player, state, interval=request.interval, until=wire.has_input, seed=seed
+            ):
+                if line := request.line(analysis, owners):
+                    wire.stream(line)
+        wire.wait_for_input()
+
+    def _genmove(self, dialect: str, *arguments: str) -> str:
+        request = self._request(dialect, arguments)
+        self._table.seat()
+        self._wire.start_stream()
+        # On a clock there is no time to compile playouts for their sake.
+        owners = None if self._table.clocks else self._owners(request)
+        due, last = time.monotonic() + request.interval, []
+
+        def report(thought: Thought) -> None:
+            if line := request.line(Analysis.of(thought), owners):
+                self._wire.stream(line)
+
+        def on_thought(thought: Thought) -> None:
+            nonlocal due, last
+            last = [thought]
+            if time.monotonic() >= due:
+                report(last.pop())
+                due = time.monotonic() + request.interval
+
+        move = self._table.generate(request.colour, on_thought=on_thought)
+        if last:
+            report(last[0])
+        return f"play {commands.move_text(self._table, move)}"
+
+    def _owners(self, request: Request) -> np.ndarray | None:
+        if not request.has_ownership:
+            return None
+        return expected_owners(self._table.board(request.colour).state)

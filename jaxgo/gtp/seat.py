@@ -1,0 +1,91 @@
+"""Whoever the engine's SPEC names, made anew for each board."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxgo.go.rules import Rules
+from jaxgo.gtp.board import Board
+from jaxgo.gtp.client import ProgramError
+from jaxgo.gtp.clock import Clock
+from jaxgo.gtp.remote import Remote
+from jaxgo.gtp.thinker import UNHURRIED, Thinker
+from jaxgo.gtp.transcript import Transcript, letter
+from jaxgo.players import Player, Thought, make
+
+_PATIENCE = 3600.0  # seconds for an outside program's answer
+
+
+class Seat:
+    """A player on the device, which starts to compile at once, or an outside program."""
+
+    def __init__(self, spec: str, simulations: int | None, rules: Rules) -> None:
+        self.rules = rules
+        player = make(spec, rules, simulations=simulations)
+        self._mover = (
+            Thinker(player, rules) if isinstance(player, Player) else Remote(player, _PATIENCE)
+        )
+        self._analyst: Thinker | None = None
+
+    def move(
+        self,
+        game: Transcript,
+        board: Board,
+        clock: Clock | None,
+        lag: float,
+        random: np.random.Generator,
+        cleanup: bool,
+        on_thought: Callable[[Thought], None] | None,
+    ) -> tuple[int, float]:
+        """A legal move or `RESIGN` for the side to play, and its win rate or NaN."""
+        if isinstance(self._mover, Remote):
+            return _relay(self._mover, game, board, clock, cleanup), math.nan
+        stones, allowance = board.view.stones, UNHURRIED
+        if clock:
+            allowance = clock.allowance(int((stones == 0).sum()), stones.size, lag)
+        return self._mover.move(board, allowance, random, cleanup=cleanup, on_thought=on_thought)
+
+    def analyst(self) -> Thinker:
+        """The player's own search, or else the default player's."""
+        if self._analyst is None:
+            mover = self._mover
+            own = mover.player.analyst() if isinstance(mover, Thinker) else None
+            if isinstance(mover, Thinker) and own is mover.player:
+                self._analyst = mover
+            else:
+                player = own or make("best", self.rules)
+                assert isinstance(player, Player)
+                self._analyst = Thinker(player, self.rules)
+        return self._analyst
+
+    def is_busy(self) -> bool:
+        return any(thinker.is_busy() for thinker in self._thinkers())
+
+    def close(self, wait: bool = False) -> None:
+        if isinstance(self._mover, Remote):
+            self._mover.close()
+        for thinker in self._thinkers():
+            thinker.close(wait)
+
+    def _thinkers(self) -> list[Thinker]:
+        return [one for one in (self._mover, self._analyst) if isinstance(one, Thinker)]
+
+
+def _relay(
+    remote: Remote, game: Transcript, board: Board, clock: Clock | None, cleanup: bool
+) -> int:
+    colour = int(board.view.to_play)
+    try:
+        if clock and (client := remote.tell(game)).knows("time_left"):
+            # Byo-yomi goes as periods of one stone, which every program knows.
+            rules = clock.settings
+            stones = max(rules.stones, 1) * rules.has_overtime
+            client.send(f"time_settings {int(rules.main)} {int(rules.period)} {stones}")
+            is_main = clock.main > 0 or not stones
+            left = (clock.main, 0) if is_main else (max(clock.period, 0), max(clock.stones, 1))
+            client.send(f"time_left {letter(colour)} {int(left[0])} {left[1]}")
+        return remote.move(game, colour, board.view.legal, cleanup)
+    except ProgramError:
+        remote.close(at_once=True)  # The next move starts it again.
+        raise

@@ -1,0 +1,85 @@
+"""Games that do not start from an empty board: handicaps and records."""
+
+import dataclasses
+import os
+
+import numpy as np
+
+from jaxgo import sgf
+from jaxgo.go.rules import BLACK, Rules
+from jaxgo.go.setup import handicap_moves
+from jaxgo.go.state import board
+from jaxgo.gtp.transcript import Transcript
+from jaxgo.players.instinct import lines
+
+
+def with_handicap(game: Transcript, points: list[int]) -> Transcript:
+    is_point = all(point < game.rules.pass_move for point in points)
+    if not is_point or not 2 <= len(set(points)) == len(points) < game.rules.pass_move:
+        raise ValueError("bad vertex list")
+    setup = tuple((BLACK, point) for point in points)
+    return dataclasses.replace(game, setup=setup, handicap=len(points))
+
+
+def fixed_points(rules: Rules, count: int) -> list[int]:
+    try:
+        if count >= 2:
+            return handicap_moves(rules, count)
+    except ValueError:
+        pass
+    raise ValueError("invalid number of stones")
+
+
+def free_points(rules: Rules, count: int) -> list[int]:
+    """The fixed points as far as they go, then each as far from the others as it can be."""
+    if not 2 <= count < rules.pass_move:
+        raise ValueError("invalid number of stones")
+    points: list[int] = []
+    for fixed in (min(count, 9), min(count, 4)):
+        try:
+            points = handicap_moves(rules, fixed)
+            break
+        except ValueError:
+            continue
+    places = np.indices(rules.size).reshape(2, -1, 1)
+    height = np.minimum(lines(rules.size), 2)
+    while len(points) < count:
+        apart = np.hypot(*(places - places[:, points, 0][:, None])).min(1, initial=rules.pass_move)
+        points.append(int(np.argmax(apart * (1 + height) ** 2)))
+    return points
+
+
+def from_file(path: str, before: int | None, current: Transcript) -> tuple[Transcript, int]:
+    """A file's first game up to the move numbered `before`, and whose turn it is there.
+
+    Komi and rules that the file does not give are those of `current`.
+    """
+    if not os.path.isfile(path):  # Reading a pipe or a device might never end.
+        raise ValueError("there is no such file")
+    record = next(sgf.stream(path, on_error=_raise))
+    named = record.rules() if record.rules_name else current.rules
+    rules = resized(named, record.size)
+    played = len(record.moves) if before is None else min(max(before - 1, 0), len(record.moves))
+    # GTP has no way to edit a game under way, so it starts anew at the last set-up.
+    first = max((setup.after for setup in record.setups if setup.after <= played), default=0)
+    stones = np.asarray(board(record.state(first))) if first else record.stones
+    moves = np.where(record.moves < 0, rules.pass_move, record.moves)
+    game = Transcript(
+        rules,
+        current.komi if record.komi is None else record.komi,
+        tuple((int(stones.flat[point]), int(point)) for point in np.flatnonzero(stones)),
+        record.handicap,
+        tuple(
+            zip(record.colours[first:played].tolist(), moves[first:played].tolist(), strict=True)
+        ),
+    )
+    return game, int(record.colours[played]) if played < len(moves) else record.to_play
+
+
+def resized(rules: Rules, size: tuple[int, int], max_moves: int | None = None) -> Rules:
+    ko, suicide, scoring = rules.ko, rules.suicide, rules.scoring
+    return Rules(size, ko, suicide, scoring, compensation=rules.compensation, max_moves=max_moves)
+
+
+def _raise(error: Exception) -> None:
+    raise error

@@ -1,0 +1,142 @@
+"""An engine's state: the game, the clocks and the player. It knows nothing of the wire."""
+
+import copy
+import dataclasses
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxgo.go.rules import BLACK, WHITE, Rules
+from jaxgo.gtp.board import Board, Replayer
+from jaxgo.gtp.clock import Clock, TimeSettings
+from jaxgo.gtp.seat import Seat
+from jaxgo.gtp.starts import resized
+from jaxgo.gtp.transcript import Transcript, letter, result_by_count
+from jaxgo.players import Thought, endgame
+
+_LONGEST_GAME = 20_000  # moves
+
+
+@dataclasses.dataclass(frozen=True)
+class Manner:
+    """How the engine plays; see `jaxgo.gtp.serve`."""
+
+    player: str
+    simulations: int | None
+    resign: float
+    lag: float
+
+
+class Table:
+    def __init__(self, manner: Manner, rules: Rules, komi: float, seed: int | None) -> None:
+        self.rules = rules  # of a new game; a record may have its own
+        self.random = np.random.default_rng(seed)
+        self._manner = manner
+        self._replayer = Replayer()
+        self._seats: list[Seat] = []  # The last is in use. The others may still be compiling.
+        self._counted: tuple[Transcript, endgame.Count] | None = None
+        self._resigned: tuple[Transcript, int] | None = None
+        self.set_time(None)
+        self.go_to(Transcript(rules, komi))
+
+    def go_to(self, game: Transcript, to_play: int | None = None) -> None:
+        """Take up any game, with no memory of how the last one was going."""
+        self._set(game, to_play)
+        self._win_rates: dict[int, list[float]] = {BLACK: [], WHITE: []}
+
+    def new_game(self) -> None:
+        self.rules = resized(self.rules, self.game.rules.size)
+        self.go_to(Transcript(self.rules, self.game.komi))
+        self.clocks = {colour: Clock(clock.settings) for colour, clock in self.clocks.items()}
+
+    def set_time(self, settings: TimeSettings | None, is_stated: bool = False) -> None:
+        self.clocks = {c: Clock(settings) for c in (BLACK, WHITE)} if settings else {}
+        self.has_no_limit = is_stated and not settings
+
+    def board(self, colour: int | None = None) -> Board:
+        """The position; with `colour`, open for that side to move."""
+        board = self._replayer.board(self.game)
+        return board.turned(colour) if colour else board
+
+    def seat(self) -> Seat:
+        rules = self.game.rules
+        if not self._seats or self._seats[-1].rules != rules:
+            seat = Seat(self._manner.player, self._manner.simulations, rules)
+            for old in self._seats:
+                old.close()
+            self._seats = [*(old for old in self._seats if old.is_busy()), seat]
+        return self._seats[-1]
+
+    def play(self, colour: int, move: int) -> None:
+        start = time.monotonic()
+        self.seat()
+        if not self.board(colour).view.legal[move]:
+            raise ValueError("illegal move")
+        self._set(self.game.after(colour, move))
+        # A controller has already started the other side's clock.
+        if clock := self.clocks.get(-colour):
+            clock.spend(time.monotonic() - start, is_move=False)
+
+    def suggest(
+        self,
+        colour: int,
+        cleanup: bool = False,
+        on_thought: Callable[[Thought], None] | None = None,
+    ) -> tuple[int, float]:
+        """A move and its win rate. Nothing is played, and the clock is left as it was."""
+        start = time.monotonic()
+        seat, board = self.seat(), self.board(colour)
+        if clock := copy.copy(self.clocks.get(colour)):
+            clock.spend(time.monotonic() - start, is_move=False)
+        lag = self._manner.lag
+        return seat.move(self.game, board, clock, lag, self.random, cleanup, on_thought)
+
+    def generate(
+        self,
+        colour: int,
+        cleanup: bool = False,
+        on_thought: Callable[[Thought], None] | None = None,
+    ) -> int:
+        """Think and play. Returns the move, or `RESIGN`."""
+        start = time.monotonic()
+        move, win_rate = self.suggest(colour, cleanup, on_thought)
+        rates = self._win_rates[colour]
+        rates.append(win_rate)
+        if not cleanup and endgame.is_hopeless(
+            rates, self._manner.resign, self.board().view.stones
+        ):
+            move = endgame.RESIGN
+        if move == endgame.RESIGN:
+            self._resigned = self.game, colour
+        else:
+            self._set(self.game.after(colour, move))
+        if clock := self.clocks.get(colour):
+            clock.spend(time.monotonic() - start)
+        return move
+
+    def count(self) -> endgame.Count:
+        if not self._counted or self._counted[0] != self.game:
+            self._counted = self.game, endgame.count(self.board().state)
+        return self._counted[1]
+
+    def result(self) -> str | None:
+        """The result for a record, if the game has been counted, passed out or resigned."""
+        if self.game.has_ended or (self._counted and self._counted[0] == self.game):
+            return result_by_count(self.count().lead)
+        if self._resigned and self._resigned[0] == self.game:
+            return f"{letter(-self._resigned[1])}+R"
+        return None
+
+    def close(self, wait: bool) -> None:
+        for seat in self._seats:
+            seat.close(wait)
+
+    def _set(self, game: Transcript, to_play: int | None = None) -> None:
+        if len(game.moves) > _LONGEST_GAME:
+            raise ValueError(f"a game may have at most {_LONGEST_GAME:,} moves")
+        # GTP has no move limit, so ours gives way before a search would run into it.
+        while len(game.moves) + 8 > game.rules.max_moves:
+            longer = resized(game.rules, game.rules.size, 4 * game.rules.max_moves)
+            game = dataclasses.replace(game, rules=longer)
+        self.game, self.to_play = game, to_play or game.to_play
