@@ -16,8 +16,9 @@ _GAP = r"(?:[\s\ufeff\u200b\x00\x1a]++|\\[rn])*+"
 _TOKEN = re.compile(
     rf"""{_GAP}(?:
         (?P<moves>(?:;[BW]\[[a-z][a-z]\]\s*+(?=[;()])){{1,4096}}+)
+      | (?P<nested>(?:\(;[BW]\[[a-z][a-z]\]\s*+(?=\()){{1,4096}}+)
+      | (?P<property>(?P<node>;\s*+)?(?P<name>[A-Za-z]++)\s*+(?:(?P<first>{_VALUE})|(?=\[)))
       | (?P<mark>[;()])
-      | (?P<name>[A-Za-z]++)\s*+(?=\[)
       | (?P<points>(?:\[[a-z][a-z]\]){{2,4096}}+)
       | (?P<value>{_VALUE})
       | (?P<other>.|\Z)
@@ -144,14 +145,24 @@ class _Parser:
             self.items += 1
             if self.items > MAX_ITEMS:
                 raise self.error(f"a game may hold {MAX_ITEMS:,} nodes and values at most", start)
-            if kind == "value":
+            if kind == "property":
+                if token["node"]:
+                    self.end_node(another_at=start)
+                self.add_name(token["name"], token.start("name"))
+                if first := token["first"]:
+                    self.add_value(first[1:-1], position - len(first))
+            elif kind == "value":
                 self.add_value(text[start + 1 : position - 1], start)
             elif kind == "points":
                 first, *others = text[start + 1 : position - 1].split("][")
                 self.add_value(first, start).extend(others)
                 self.items += len(others)
-            elif kind == "name":
-                self.add_name(token[kind], start)
+            elif kind == "nested":
+                self.end_node()
+                for move in _PLAIN_MOVE.findall(text, start, position):
+                    self.open(start, is_written=True)
+                    self.nodes.append(_plain_move(move))
+                    self.items += 1
             elif kind == "moves":
                 self.end_node(another_at=start)
                 moves = _PLAIN_MOVE.findall(text, start, position)
@@ -187,9 +198,11 @@ class _Parser:
     def add_value(self, raw: str, start: int) -> list[str]:
         if self.node is None or not self.name:
             raise self.error(f"the value [{excerpt(raw)}] has no property name before it", start)
-        if _swallows_a_property(raw):
+        if "[" in raw and _swallows_a_property(raw):
             self.warn("a value ends like a property, so its ']' may be missing or escaped", start)
-        self.node[self.name].append(_ESCAPE.sub(r"\1", raw) if "\\" in raw else raw)
+        self.node[self.name].append(
+            "".join(filter(None, _ESCAPE.split(raw))) if "\\" in raw else raw
+        )
         self.value_start = start
         return self.node[self.name]
 
@@ -217,8 +230,8 @@ class _Parser:
     def close_one(self) -> Tree | None:
         first, inside, _ = self.brackets.pop()
         closed = inside[0] if len(inside) == 1 else _Closed([part.tree() for part in inside])
-        closed.backwards += reversed(self.nodes[first:])
-        del self.nodes[first:]
+        while len(self.nodes) > first:
+            closed.backwards.append(self.nodes.pop())
         if not self.brackets:
             closed.backwards = closed.backwards or [MappingProxyType({})]
             return closed.tree()

@@ -21,6 +21,7 @@ T = TypeVar("T")
 _MOVERS = {"B": BLACK, "W": WHITE}
 _STONES = {"AE": EMPTY, "AB": BLACK, "AW": WHITE}
 _MARKS = {"TB": BLACK, "TW": WHITE}
+_MORE = frozenset({*_STONES, *_MARKS, "PL"})
 _DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _GAME_INFO = frozenset({"GM", "SZ", "KM", "HA", "RU", "RE", "PB", "PW", "AP", "TE", "KO", "HD"})
 
@@ -135,7 +136,10 @@ class _Reader:
         for number, node in enumerate(self.line):
             name = "B" if "B" in node else "W"
             given = node.get(name)
-            if given and len(node) == len(given) == 1 and given[0] in table:
+            is_plain = len(node) == 1 or (
+                _MORE.isdisjoint(node) and not ("B" in node and "W" in node)
+            )
+            if is_plain and given and len(given) == 1 and given[0] in table:
                 self.add_move(name, table[given[0]])
             else:
                 self.read_node(number, node)

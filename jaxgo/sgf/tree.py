@@ -103,6 +103,8 @@ def _pieces(tree: Tree) -> Iterator[str]:
 
 
 def _escaped(name: str, value: str) -> str:
+    if value.isalnum():
+        return value
     text = _SPECIAL.sub(r"\\\g<0>", value)
     if name in COMPOSED:
         first, colon, rest = text.partition(":")

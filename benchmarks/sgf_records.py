@@ -1,0 +1,163 @@
+"""Check the SGF reader, the writer and the scorer on folders of real games. Needs sgfmill.
+
+python benchmarks/sgf_records.py check FOLDER...      replay and rewrite, against sgfmill
+python benchmarks/sgf_records.py score FOLDER...      count with the marked dead stones
+python benchmarks/sgf_records.py speed FOLDER...      reading time, against sgfmill
+python benchmarks/sgf_records.py encodings FOLDER...  save in old encodings and read back
+"""
+
+import argparse
+import collections
+import gc
+import itertools
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+from sgfmill import sgf as mill
+from sgfmill import sgf_grammar, sgf_moves
+
+import jaxgo
+from jaxgo import sgf
+
+
+def by_size_and(key, records, at_once=4096):
+    """Lists of records that can be replayed together."""
+    records = iter(records)
+    while chunk := list(itertools.islice(records, at_once)):
+        groups = collections.defaultdict(list)
+        for record in chunk:
+            groups[record.size, key(record)].append(record)
+        yield from groups.values()
+
+
+def mill_board(path):
+    """The final board by sgfmill; None if it refuses the game."""
+    try:
+        board, plays = sgf_moves.get_setup_and_moves(mill.Sgf_game.from_bytes(path.read_bytes()))
+        for colour, point in plays:
+            if point:
+                board.play(*point, colour)
+    except ValueError:
+        return None
+    return np.array([[{"b": 1, "w": -1, None: 0}[p] for p in row] for row in board.board[::-1]])
+
+
+def same_in_mill(tree, coarse):
+    """Whether sgfmill finds the same nodes, properties and variations."""
+
+    def plain(value):
+        return sgf_grammar.text_value(value).decode()
+
+    def spaced(value):  # sgfmill turns tabs into spaces
+        return value.translate({9: " ", 11: " ", 12: " "})
+
+    return (
+        [{name: [*map(spaced, values)] for name, values in node.items()} for node in tree.nodes]
+        == [{name: [*map(plain, raw)] for name, raw in node.items()} for node in coarse.sequence]
+        and len(tree.variations) == len(coarse.children)
+        and all(map(same_in_mill, tree.variations, coarse.children))
+    )
+
+
+def check(folder):
+    counts, seconds = collections.Counter(), 0.0
+    records = sgf.stream(folder, on_error=lambda error: print("unreadable:", error))
+    for games in by_size_and(lambda record: record.rules().max_moves, records):
+        rules = games[0].rules(ko="simple", suicide=False)
+        start = time.process_time()
+        played = sgf.replay(games, rules)
+        boards = np.asarray(jaxgo.board(played.states))
+        seconds += time.process_time() - start
+        for game, stones, number, reason in zip(games, boards, *played[1:], strict=True):
+            text = sgf.to_text(game).encode()
+            theirs = mill_board(Path(game.file))
+            faults = {
+                f"illegal ({reason})": number,
+                "sgfmill refuses": theirs is None,
+                "BOARD DIFFERS": theirs is not None and (theirs != stones).any(),
+                "READS BACK CHANGED": sgf.parse(text) != [game],
+                "CHANGED IN SGFMILL": not same_in_mill(game.tree, sgf_grammar.parse_sgf_game(text)),
+            }
+            found = [fault for fault, is_found in faults.items() if is_found]
+            counts.update(["games", *found])
+            counts.update(moves=len(game.moves), mended=bool(game.warnings))
+            if found or game.warnings:
+                print(game.file, number or "", *found, *game.warnings, flush=True)
+    print(folder, dict(counts), f"replay took {seconds:.0f} s with compilation")
+
+
+def score(folder):
+    counts = collections.defaultdict(collections.Counter)
+    marked = (r for r in sgf.stream(folder) if r.territory is not None and r.margin is not None)
+    for games in by_size_and(lambda record: record.rules(ko="simple"), marked, at_once=10_000):
+        states = sgf.replay(games, games[0].rules(ko="simple")).states
+        dead = np.stack([game.territory for game in games]) * np.asarray(jaxgo.board(states)) < 0
+        for game, lead in zip(games, np.asarray(jax.vmap(jaxgo.score)(states, dead)), strict=True):
+            counts[game.rules_name].update(games=1, agree=int(lead == game.margin))
+            if lead != game.margin:
+                print(f"{game.file}: recorded {game.margin:+g}, counted {lead:+g}")
+    for name, count in counts.items():
+        print(f"{name}: {count['agree']} of {count['games']}")
+
+
+def least_seconds(readers, files, rounds=3):
+    best = [float("inf")] * len(readers)
+    for _, (place, read) in itertools.product(range(rounds), enumerate(readers)):
+        gc.collect()
+        start = time.process_time()
+        for data in files:
+            read(data)
+        best[place] = min(best[place], time.process_time() - start)
+    return best
+
+
+def speed(folder):
+    paths = sorted(Path(folder).rglob("*.sgf"))
+    files = [path.read_bytes() for path in paths[:: max(1, len(paths) // 300)][:300]]
+    readers = [
+        sgf.parse,
+        lambda data: sgf_moves.get_setup_and_moves(mill.Sgf_game.from_bytes(data)),
+    ]
+    ours, theirs = least_seconds(readers, files)
+    print(
+        f"{folder}: {len(files) / ours:.0f} games/s, {theirs / ours:.2f}x sgfmill, {len(files)} games"
+    )
+    shapes = {
+        "a collection": lambda n: files[0] * (n // 100),
+        "a commented game": lambda n: b"(" + b";B[aa]C[a \\] b]" * n + b")",
+        "nested variations": lambda n: b"(;B[aa]C[]" * n + b")" * n,
+    }
+    for name, make in shapes.items():
+        small, large = (least_seconds([sgf.parse], [make(n)])[0] for n in (3_000, 30_000))
+        print(f"  ten times {name}: {large / small:.1f} times as long")
+
+
+def encodings(folder):
+    codecs = ("gbk", "big5", "shift_jis", "euc_jp", "euc_kr", "latin-1", "cp1251")
+    counts = collections.defaultdict(collections.Counter)
+    for path in sorted(Path(folder).rglob("*.sgf")):
+        text = path.read_bytes().decode(errors="ignore")
+        for codec in () if text.isascii() else codecs:
+            try:
+                data = text.replace("CA[", "XA[").encode(codec)
+            except UnicodeEncodeError:
+                continue
+            right, read = sgf.parse(data, encoding=codec)[0], sgf.parse(data)[0]
+            same_moves = np.array_equal(right.moves, read.moves)
+            counts[codec].update(files=1, text=int(read == right), moves=int(same_moves))
+    for codec, count in counts.items():
+        print(codec, dict(count))
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (check, score, speed, encodings)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("folders", nargs="+")
+    arguments = parser.parse_args()
+    for folder in arguments.folders:
+        jobs[arguments.job](folder)
