@@ -4,15 +4,29 @@ from jaxgo.search.loop import Search, Select
 from jaxgo.search.model import Evaluate, recurrent_fn, root_output
 from jaxgo.search.policies import gumbel, puct, uct
 from jaxgo.search.rollouts import Rollouts
-from jaxgo.search.selection import Puct, Ucb1, puct_qtransform
+from jaxgo.search.selection import (
+    Clustered,
+    Gittins,
+    MeanVariance,
+    Puct,
+    Rave,
+    Thompson,
+    Ucb1,
+    puct_qtransform,
+)
 from jaxgo.search.tree import best_move, bytes_per_node, nodes_used, variations
 
 __all__ = [
+    "Clustered",
     "Evaluate",
+    "Gittins",
+    "MeanVariance",
     "Puct",
+    "Rave",
     "Rollouts",
     "Search",
     "Select",
+    "Thompson",
     "Ucb1",
     "best_move",
     "bytes_per_node",

@@ -37,7 +37,8 @@ class Search:
     Attributes:
         evaluate: Gives logits and values; see `Evaluate`. It may add a third result, int8[batch,
             moves]: +1 where the player to move was first to play in a playout, and -1 where the
-            opponent was. The tree then keeps all-moves-as-first statistics.
+            opponent was. The tree then keeps all-moves-as-first statistics. If it has a method
+            `at_root`, that is called for roots instead.
         select: Chooses the move to follow at a node. If it has a method `annotate(states)`, the
             results are kept for each node in `tree.extra_data.notes`.
         leaves: The positions that each game evaluates at a time. A descent counts as a loss until
@@ -60,7 +61,7 @@ class Search:
         """
         if operator.index(nodes) < 1:
             raise ValueError(f"a tree needs at least 1 node, not {nodes}")
-        return _start(self, params, key, states, operator.index(nodes))
+        return _with_room(_roots(self, params, key, states), operator.index(nodes))
 
     def grow(self, params: Any, key: Array, tree: mctx.Tree, simulations: ArrayLike) -> mctx.Tree:
         """Add simulations: one number, or one a game. A new number compiles nothing.
@@ -78,7 +79,7 @@ class Search:
         old = (tree.embeddings.rules, tree.parents.shape[:1])
         if (states.rules, states.end.shape) != old:
             return self.start(params, key, states, tree.parents.shape[1])
-        return _reuse(self, params, key, tree, states)
+        return _keep_subtree(tree, _roots(self, params, key, states))
 
 
 class _Leaves(NamedTuple):
@@ -91,7 +92,9 @@ class _Leaves(NamedTuple):
 
 def roots(search: Search, params: Any, key: Array, states: State) -> mctx.Tree:
     """Trees of one node."""
-    root, played = judge_root(search.evaluate, params, key, states)
+    root, played = judge_root(
+        getattr(search.evaluate, "at_root", search.evaluate), params, key, states
+    )
     amaf = None if played is None else jnp.zeros((len(played), 2, played.shape[1]), jnp.float32)
     return lone_nodes(states, root.prior_logits, root.value, Extra(amaf, _notes(search, states)))
 
@@ -124,17 +127,10 @@ def simulate(
     return lax.fori_loop(0, steps, step, (tree, nodes_used(tree), key))[0]
 
 
-@jax.jit(static_argnums=(0, 4))
-def _start(search: Search, params: Any, key: Array, states: State, nodes: int) -> mctx.Tree:
-    return with_room(roots(search, params, key, states), nodes)
-
-
+_roots = jax.jit(roots, static_argnums=0)
+_with_room = jax.jit(with_room, static_argnums=1)
 _grow = jax.jit(simulate, static_argnums=0, donate_argnums=3)
-
-
-@jax.jit(static_argnums=0, donate_argnums=3)
-def _reuse(search: Search, params: Any, key: Array, tree: mctx.Tree, states: State) -> mctx.Tree:
-    return keep_subtree(tree, roots(search, params, key, states))
+_keep_subtree = jax.jit(keep_subtree, donate_argnums=0)
 
 
 def _notes(search: Search, states: State) -> Any:
@@ -152,15 +148,20 @@ def _descend(
     def choose(keys: Array, tree: mctx.Tree, at: _Leaves, going: Array, depth: Array) -> Any:
         node = jnp.where(going, at.node, 0)
         move = jax.vmap(search.select, (0, 0, 0, None))(keys, tree, node, depth).astype(jnp.int32)
-        edge = (game, node, move)
-        child, visits = tree.children_index[edge], tree.children_visits[edge]
-        ends = (visits > 0) & (tree.children_discounts[edge] == 0)
+        edges = (
+            tree.children_index,
+            tree.children_visits,
+            tree.children_values,
+            tree.children_discounts,
+        )
+        child, visits, value, discount = _fetch(edges, game, node, move)
+        ends = (visits > 0) & (discount == 0)
         deeper = going & (child >= 0) & ~ends & (tree.node_visits[game, child] > 0)
         at = jax.tree.map(
             lambda new, old: jnp.where(going, new, old), _Leaves(node, move, child), at
         )
         count = visits.astype(jnp.float32)
-        with_loss = (tree.children_values[edge] * count + _LOSS) / (count + 1)
+        with_loss = (value * count + _LOSS) / (count + 1)
         return at, deeper, (visits + 1, with_loss, jnp.where(ends, 0.0, -1.0).astype(jnp.float32))
 
     def level(carry: tuple[mctx.Tree, _Leaves, Array, Array, Array]) -> tuple[Any, ...]:
@@ -215,8 +216,9 @@ def _expand(
 
 
 @stage
-def _fetch(states: State, game: Array, node: Array) -> State:
-    return jax.tree.map(lambda x: x.at[game, node].get(mode="clip"), states)
+def _fetch(tables: Any, *at: Array) -> Any:
+    """Read once. A read that XLA repeats later on forces it to copy the table before a write."""
+    return jax.tree.map(lambda x: x.at[at].get(mode="clip"), tables)
 
 
 def _back_up(tree: mctx.Tree, leaves: _Leaves, value: Array, played: Array | None) -> mctx.Tree:
@@ -247,7 +249,7 @@ def _count_edge(tree: mctx.Tree, edge: tuple[Array, ...], value: Array) -> mctx.
         visits, means = _count(visits, means, edge, value)
     else:
         # The descent has counted the visit already, as a loss.
-        means = means.at[edge].add((value - _LOSS) / visits[edge].astype(jnp.float32), mode="drop")
+        means = _add(means, edge, (value - _LOSS) / visits[edge].astype(jnp.float32))
     return tree.replace(children_visits=visits, children_values=means)
 
 
@@ -259,19 +261,23 @@ def _count_node(
     if played is not None:
         first = (played > 0).astype(jnp.float32)
         sample = jnp.stack([first, first * value[..., None]], -2)
-        extra = extra._replace(amaf=extra.amaf.at[node].add(sample, mode="drop"))
+        extra = extra._replace(amaf=_add(extra.amaf, node, sample))
     return tree.replace(node_visits=visits, node_values=means, extra_data=extra)
 
 
 def _count(visits: Array, means: Array, at: tuple[Array, ...], value: Array) -> tuple[Array, Array]:
     """Add values to running means."""
-    visits = visits.at[at].add(1, mode="drop")
+    visits = _add(visits, at, jnp.ones_like(at[0]))
     count = visits[at].astype(jnp.float32)
     if value.shape[1] == 1:  # rounds as mctx does
         return visits, _put(means, at, (means[at] * (count - 1) + value) / count)
     # Several leaves may meet at a node, and their shares add up.
-    return visits, means.at[at].add((value - means[at]) / count, mode="drop")
+    return visits, _add(means, at, (value - means[at]) / count)
 
 
 def _put(table: Array, at: tuple[Array, ...], values: Array) -> Array:
     return table.at[at].set(values, mode="drop")
+
+
+def _add(table: Array, at: tuple[Array, ...], values: Array) -> Array:
+    return table.at[at].add(values, mode="drop")

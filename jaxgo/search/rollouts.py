@@ -14,8 +14,12 @@ from jaxgo.go.chains import Position, empty_points, place
 from jaxgo.go.mixing import mix
 from jaxgo.go.scoring import areas, outcome, white_bonus
 from jaxgo.go.state import State, grid_of, is_over
+from jaxgo.playout.engine import Policy
+from jaxgo.playout.heavy import heavy_policy
 from jaxgo.playout.light import candidates, light_policy
+from jaxgo.search.priors import prior_logits
 
+_NOISE = 0.2
 _FEW = 6  # with no more points than this left to play, a pass may be the way to keep a seki
 
 
@@ -23,39 +27,50 @@ _FEW = 6  # with no more points than this left to play, a pass may be the way to
 class Rollouts:
     """An evaluator for `Search` that needs no parameters. A value is one playout's result.
 
-    Its logits are noise that orders the untried moves. They rule out filling one's own eye, and a
-    pass that loses at once or comes while much of the board is open.
+    Its logits rule out filling one's own eye, and a pass that loses at once or comes while much of
+    the board is open. A little noise orders the other moves.
 
     Attributes:
+        heavy: Playouts answer ataris, play 3x3 patterns and capture, and logits favour such moves.
         amaf: Also report who first played each point, which `Rave` needs.
     """
 
+    heavy: bool = False
     amaf: bool = False
 
     def __call__(self, params: Any, key: Array, states: State) -> tuple[Array, ...]:
         seeds = jax.random.bits(key, (2, len(states.komi)), jnp.uint32)
         grid, sign = grid_of(states), states._to_play.astype(jnp.float32)
-        start = _start(states)
-        lead, first = _play_out(grid, start, seeds)
+        policy = heavy_policy if self.heavy else light_policy
+        lead, first = _play_out(grid, policy, _start(states), seeds)
         value = jnp.sign(lead - sign * white_bonus(states.rules, states.komi, states.handicap))
+        logits, can_win = self._logits(seeds, states)
+        mine, theirs = (_by_move(grid, side).astype(jnp.int8) for side in first)
+        played = jnp.pad(mine - theirs, [(0, 0), (0, 1)])
+        return (logits, jnp.where(can_win, 1, value), played)[: 2 + self.amaf]
 
+    def at_root(self, params: Any, key: Array, states: State) -> tuple[Array, ...]:
+        """The logits with no playout, which would add little but seconds of compilation."""
+        logits, _ = self._logits(jax.random.bits(key, (2, len(states.komi)), jnp.uint32), states)
+        return (logits, states.komi * 0, jnp.zeros_like(logits, jnp.int8))[: 2 + self.amaf]
+
+    def _logits(self, seeds: Array, states: State) -> tuple[Array, Array]:
+        """Also returns the games that a pass would win at once."""
         passed = states.last_move == states.rules.pass_move
         as_it_stands = lax.cond(passed.any(), jax.vmap(outcome), lambda games: games.komi, states)
-        can_win = passed & (as_it_stands * sign > 0)
-        points = candidates(grid, start.position)
-        may_pass = jnp.where(passed & (as_it_stands * sign < 0), 0, _FEW) >= count(points)
+        by_passing = jnp.where(passed, as_it_stands * states._to_play.astype(jnp.float32), 0)
+        can_win = by_passing > 0
+        points = candidates(grid_of(states), _start(states).position)
+        may_pass = can_win | (count(points) <= jnp.where(by_passing < 0, 0, _FEW))
         allowed = jnp.concatenate(
-            [_by_move(grid, points) & ~can_win[:, None], (may_pass | can_win)[:, None]], 1
+            [_by_move(grid_of(states), points) & ~can_win[:, None], may_pass[:, None]], 1
         )
         moves = lax.broadcasted_iota(jnp.uint32, allowed.shape, 1)
-        noise = (
-            mix(mix(moves + seeds[1, :, None]) ^ seeds[0, :, None]).astype(jnp.float32) / 2.0**32
-        )
-        results = (jnp.where(allowed, noise, -jnp.inf), jnp.where(can_win, 1, value))
-        if not self.amaf:
-            return results
-        mine, theirs = (_by_move(grid, side).astype(jnp.int8) for side in first)
-        return (*results, jnp.pad(mine - theirs, [(0, 0), (0, 1)]))
+        noise = mix(mix(moves + seeds[1, :, None]) ^ seeds[0, :, None])
+        logits = noise.astype(jnp.float32) * (_NOISE / 2.0**32)
+        if self.heavy:
+            logits += jnp.pad(prior_logits(states), [(0, 0), (0, 1)], constant_values=-1)
+        return jnp.where(allowed, logits, -jnp.inf), can_win
 
 
 class _Lanes(NamedTuple):
@@ -77,13 +92,15 @@ def _start(states: State) -> _Lanes:
     return _Lanes(position._replace(ko=banned), last, passes, passes * 0, (banned & 0, banned & 0))
 
 
-def _play_out(grid: Grid, start: _Lanes, seeds: Array) -> tuple[Array, tuple[Points, Points]]:
+def _play_out(
+    grid: Grid, policy: Policy, start: _Lanes, seeds: Array
+) -> tuple[Array, tuple[Points, Points]]:
     """The lead in area of the player who starts, and where each player played first."""
     limit = max(3 * grid.rows * grid.cols, 64)
 
     def move(carry: tuple[_Lanes, Array]) -> tuple[_Lanes, Array]:
         now, turn = carry
-        point = light_policy(grid, now.position, now.last, _random(seeds, turn))
+        point = policy(grid, now.position, now.last, _random(seeds, turn))
         point, passes, length, first = _note(grid, now, point)
         return _Lanes(place(grid, now.position, point)[0], point, passes, length, first), turn + 1
 

@@ -7,10 +7,15 @@ compilation.
 import dataclasses
 import math
 
+import jax
 import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxgo.go.batching import stage
+from jaxgo.go.state import State
+from jaxgo.search import arms
+from jaxgo.search.clusters import move_clusters
 from jaxgo.search.model import ILLEGAL_LOGIT
 
 _PRUNED = -1e3  # the rules for playouts never try a move whose logit is below this
@@ -55,24 +60,114 @@ class Ucb1(_Rule):
     exploration: float = 0.4
 
     def __call__(self, key: Array, tree: mctx.Tree, node: Array, depth: Array) -> Array:
-        visits, rate = _record(tree, node)
-        bonus = self.exploration * _uncertainty(tree.node_visits[node], visits)
-        return _best(tree, node, jnp.where(visits > 0, rate + bonus, _UNTRIED))
+        scores = _ucb1(*_record(tree, node), tree.node_visits[node], self.exploration)
+        return _best(tree, node, scores)
 
 
-_UNTRIED = 100.0
+@dataclasses.dataclass(frozen=True)
+class Rave(_Rule):
+    """Blends a move's own win rate with its rate in all the simulations that played it later.
+
+    It needs an evaluator that reports the playouts' moves, such as `Rollouts(amaf=True)`.
+
+    Attributes:
+        equivalence: The visits at which the move's own rate weighs as much as the other at most.
+        prior: The evaluator's logits count as this many visits, won with the logits' odds.
+        exploration: The weight of UCB1's term.
+    """
+
+    equivalence: float = 1000.0
+    prior: float = 20.0
+    exploration: float = 0.0
+
+    def __call__(self, key: Array, tree: mctx.Tree, node: Array, depth: Array) -> Array:
+        if tree.extra_data.amaf is None:
+            raise ValueError("Rave needs the playouts' moves: evaluate with Rollouts(amaf=True)")
+        wins, visits = _record(tree, node)
+        seen, total = tree.extra_data.amaf[node]
+        # The best logit is 0 in a tree, and stands for odds of about 4 to 1.
+        hunch = 1 / (1 + jnp.exp(-1.5 - tree.children_prior_logits[node]))
+        weight = self.prior + 1e-3
+        own = (wins + weight * hunch) / (visits + weight)
+        shared = ((total + seen) / 2 + weight * hunch) / (seen + weight)
+        # Silver's schedule, which minimises the squared error of the blend.
+        share = seen / (seen + visits + seen * visits / (self.equivalence + 1e-3) + 1e-3)
+        scores = own + share * (shared - own)
+        if self.exploration:
+            scores += self.exploration * arms.uncertainty(tree.node_visits[node], visits + 1)
+        return _best(tree, node, scores)
+
+
+@dataclasses.dataclass(frozen=True)
+class MeanVariance(_Rule):
+    """The largest mean + c variance, of the Beta posterior of each move's win rate."""
+
+    exploration: float = 6.0
+
+    def __call__(self, key: Array, tree: mctx.Tree, node: Array, depth: Array) -> Array:
+        mean, variance = arms.posterior(*_record(tree, node))
+        return _best(tree, node, mean + self.exploration * variance)
+
+
+@dataclasses.dataclass(frozen=True)
+class Thompson(_Rule):
+    """The largest draw from the Beta posterior of each move's win rate."""
+
+    def __call__(self, key: Array, tree: mctx.Tree, node: Array, depth: Array) -> Array:
+        return _best(tree, node, arms.sample(key, *_record(tree, node)))
+
+
+@dataclasses.dataclass(frozen=True)
+class Gittins(_Rule):
+    """The largest `gittins_index`. A higher discount, up to 0.99, explores more."""
+
+    discount: float = 0.99
+
+    def __post_init__(self) -> None:
+        arms.check_discount(self.discount)
+
+    def __call__(self, key: Array, tree: mctx.Tree, node: Array, depth: Array) -> Array:
+        return _best(tree, node, arms.gittins_index(*_record(tree, node), self.discount))
+
+
+@dataclasses.dataclass(frozen=True)
+class Clustered(_Rule):
+    """Dependent arms: UCB1 picks a region of the board by its moves' pooled record, then a move.
+
+    The regions are those of the group graph: each colour's stones with the points nearer to them
+    than to the other's, and the neutral parts between.
+    """
+
+    exploration: float = 0.4
+
+    def annotate(self, states: State) -> Array:
+        return jax.vmap(move_clusters)(states)
+
+    def __call__(self, key: Array, tree: mctx.Tree, node: Array, depth: Array) -> Array:
+        cluster = tree.extra_data.notes[node]
+        record = jnp.stack(_record(tree, node), 1)
+        wins, visits = jnp.zeros_like(record).at[cluster].add(record)[cluster].T
+        total = tree.node_visits[node]
+        chosen = cluster[_best(tree, node, _ucb1(wins, visits, total, self.exploration))]
+        within = _ucb1(*record.T, visits, self.exploration)
+        return _best(tree, node, jnp.where(cluster == chosen, within, -1))
 
 
 def _record(tree: mctx.Tree, node: Array) -> tuple[Array, Array]:
-    """Each move's visits, and its win rate for the player who makes it."""
-    return tree.children_visits[node].astype(jnp.float32), (tree.qvalues(node) + 1) / 2
+    """Each move's wins for the player who makes it, a tie counting half, and its visits."""
+    visits = tree.children_visits[node].astype(jnp.float32)
+    return jnp.clip((tree.qvalues(node) + 1) / 2, 0, 1) * visits, visits
 
 
-def _uncertainty(total: Array, visits: Array) -> Array:
-    return jnp.sqrt(jnp.log(total.astype(jnp.float32)) / jnp.maximum(visits, 1))
+def _ucb1(wins: Array, visits: Array, total: Array, exploration: float) -> Array:
+    score = wins / jnp.maximum(visits, 1) + exploration * arms.uncertainty(total, visits)
+    return jnp.where(visits > 0, score, 2 + 5 * exploration)
 
 
 def _best(tree: mctx.Tree, node: Array, scores: Array) -> Array:
     """The move with the highest score. Logits break ties, so they order the untried moves."""
     logits = tree.children_prior_logits[node]
-    return jnp.argmax(jnp.where(logits > _PRUNED, scores + 1e-3 * logits, -jnp.inf))
+    return _argmax(jnp.where(logits > _PRUNED, scores + 1e-3 * logits, -jnp.inf))
+
+
+_argmax = stage(jnp.argmax)  # fused with it, the scores would be worked out one at a time

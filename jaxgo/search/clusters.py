@@ -1,0 +1,37 @@
+"""The group graph's regions, which `Clustered` treats as clusters of dependent moves."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxgo.go.state import State, board
+from jaxgo.search.priors import neighbours
+
+
+def move_clusters(state: State) -> Array:
+    """int16[moves]: the lowest move of each move's region. The pass is a region of its own.
+
+    A point sides with the colour whose nearest stone is nearer, or with neither. A region is a
+    connected set of points on one side.
+    """
+    stones = board(state)
+    side = jnp.sign(_distance(stones < 0) - _distance(stones > 0))
+    joined = jnp.stack(neighbours(side, 2)) == side[None]
+
+    def spread(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        least = carry[0]
+        offered = jnp.where(joined, jnp.stack(neighbours(least)), least[None])
+        return jnp.minimum(offered.min(0), least), least
+
+    own = jnp.arange(stones.size, dtype=jnp.int16).reshape(stones.shape)
+    least, _ = lax.while_loop(lambda carry: (carry[0] != carry[1]).any(), spread, (own, own + 1))
+    return jnp.append(least.ravel(), np.int16(stones.size))
+
+
+def _distance(marked: Array) -> Array:
+    """The Manhattan distance to the nearest marked point, one axis at a time."""
+    found = jnp.where(marked, np.int16(0), np.int16(1000))
+    for _ in range(2):
+        places = np.arange(len(found), dtype=np.int16)
+        found = (found[None] + abs(places[:, None] - places)[:, :, None]).min(1).T
+    return found
