@@ -10,6 +10,7 @@ from jaxgo.training.trainer import Trainer
 _METHODS = {
     "alphazero": ("alphazero", "AlphaZero"),
     "supervised": ("supervised", "Supervised"),
+    "ownership": ("ownership", "Ownership"),
 }
 
 

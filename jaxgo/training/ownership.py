@@ -1,0 +1,232 @@
+"""Teaching the ownership network from finished games whose dead stones are known.
+
+Positions of all sizes lie in one graph, and a batch is as many as fit in so many nodes. Most
+games are soon easy, so each is drawn more often the greater its last loss was.
+"""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array, lax
+
+from jaxgo.territory import labelled, network, parameters, regions
+from jaxgo.territory.inputs import Inputs, inputs
+from jaxgo.training.learning import mean_gradient
+from jaxgo.training.recipe import Recipe, setting
+from jaxgo.training.trainer import Trainer, TrainState
+
+_EMPTY_WEIGHT = 0.1  # of an empty point in the loss; a lone stone has 1
+_EASY, _HARD = 0.05, 3.0  # the losses between which a position's chance of being drawn varies
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """The `[data]` section. `late` and `middle` weigh earlier positions against final ones."""
+
+    folders: tuple[str, ...] = ()
+    late: float = setting(0.3, 0)
+    middle: float = setting(0.03, 0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Net:
+    """The `[network]` section."""
+
+    layers: int = setting(8, 1, 64)
+    channels: int = setting(32, 2, 1024)
+    start_from: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class Learning:
+    """The `[learning]` section. `nodes` is a batch's size on each device."""
+
+    nodes: int = setting(1024, 64)
+    updates: int = setting(250, 1)
+    rate: float = setting(0.004, 0)
+    weight_decay: float = setting(0.05, 0)
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnershipRecipe(Recipe):
+    data: Data = dataclasses.field(default_factory=Data)
+    network: Net = dataclasses.field(default_factory=Net)
+    learning: Learning = dataclasses.field(default_factory=Learning)
+
+
+class Positions(NamedTuple):
+    """Labelled positions. In `graph`, each position's nodes are numbered from 0."""
+
+    graph: Inputs
+    owner: Any  # [nodes], at the game's end
+    weight: Any  # [nodes]
+    nodes: Any  # [positions], how many each has
+    edges: Any  # [positions]
+    share: Any  # [positions], its weight in the loss
+
+
+class Ownership(Trainer):
+    Recipe = OwnershipRecipe
+    recipe: OwnershipRecipe
+
+    def __init__(self, recipe: OwnershipRecipe) -> None:
+        super().__init__(recipe)
+        if not recipe.data.folders:
+            raise ValueError("data.folders must name folders of games whose dead stones are known")
+        learning, steps = recipe.learning, recipe.iterations * recipe.learning.updates
+        warm_up = optax.linear_schedule(0, learning.rate, min(100, steps // 10 + 1))
+        decay = optax.linear_schedule(1, 0.01, steps - steps // 4, steps // 4)
+        stacked = optax.contrib.MuonDimensionNumbers(1, 2)
+        self.optimiser = optax.chain(
+            optax.clip_by_global_norm(1.0),
+            optax.contrib.muon(
+                lambda step: warm_up(step) * decay(step),
+                weight_decay=learning.weight_decay,
+                consistent_rms=0.2,
+                muon_weight_dimension_numbers=lambda params: {
+                    name: stacked if array.ndim == 3 else None for name, array in params.items()
+                },
+            ),
+        )
+        self.validation: dict[str, labelled.Games] = {}
+        self.count = 0
+
+    def load_data(self) -> Positions:
+        random, parts = np.random.default_rng(self.recipe.seed), []
+        for folder in map(os.path.expandvars, self.recipe.data.folders):
+            everything = labelled.read(folder)
+            if len((held := everything.part("validation")).records):
+                self.validation[Path(folder).name] = held
+            if not (games := everything.part("training")).records:
+                raise ValueError(f"{folder} has too few games: none falls in the training part")
+            parts += stages(games, self.recipe.data, random)
+        data = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+        if (most := max(data.nodes.max(), data.edges.max() // 2)) >= self.recipe.learning.nodes:
+            raise ValueError(f"learning.nodes must be over {most}, to hold the largest position")
+        self.count = len(data.nodes)
+        return data
+
+    def first_params(self) -> Any:
+        net = self.recipe.network
+        if not net.start_from:
+            return None
+        params = network.load(net.start_from)
+        if params["biases"].shape != (net.layers, net.channels):
+            raise ValueError(f"{net.start_from} has not {net.layers} layers of {net.channels}")
+        return params
+
+    def init(self, key: Array, params: Any) -> TrainState:
+        net = self.recipe.network
+        params = params or network.random_params(key, net.layers, net.channels)
+        losses = jnp.full((jax.device_count(), self.count), _HARD, jnp.float32)
+        return TrainState(jnp.int32(0), params, self.optimiser.init(params), losses)
+
+    def step(
+        self, key: Array, state: TrainState, data: Positions
+    ) -> tuple[TrainState, dict[str, Array]]:
+        room, updates = self.recipe.learning.nodes, self.recipe.learning.updates
+        # A position drawn more often counts for less each time, though not in full proportion.
+        need = jnp.clip(state.sharded[0], _EASY, _HARD) ** 0.75
+        chances = data.share * need
+        drawn = jax.random.choice(key, len(chances), (updates, room // 32), p=chances)
+        discount = ((chances.sum() / data.share.sum()) / need) ** 0.5
+        firsts = [jnp.cumsum(counts) - counts for counts in (data.nodes, data.edges)]
+
+        def update(carry: tuple[Any, ...], chosen: Array) -> tuple[tuple[Any, ...], Array]:
+            params, moments, losses = carry
+            graph, owner, weight, source = _batch(data, firsts, chosen, room)
+
+            def objective(params: Any) -> tuple[Array, tuple[Array, Array]]:
+                odds = network.log_odds(params, graph)
+                each = weight * (optax.sigmoid_binary_cross_entropy(odds, (owner + 1) / 2))
+                loss = (each * discount[chosen[source]]).sum() * 100 / room
+                return loss, (loss, each * (graph.features[:, 0] > 0))
+
+            gradient, (loss, of_stones) = mean_gradient(objective, params)
+            changes, moments = self.optimiser.update(gradient, moments, params)
+            found, present = (
+                jax.ops.segment_sum(values, source, len(chosen)) for values in (of_stones, weight)
+            )
+            losses = losses.at[chosen].set(jnp.where(present > 0, found, losses[chosen]))
+            return (optax.apply_updates(params, changes), moments, losses), loss
+
+        start = (state.params, state.shared, state.sharded[0])
+        (params, moments, losses), loss = lax.scan(update, start, drawn)
+        return TrainState(state.iteration, params, moments, losses[None]), {"loss": loss.mean()}
+
+    def evaluate(self, key: Array, params: Any, data: Any) -> dict[str, float]:
+        metrics = {}
+        for name, games in self.validation.items():
+            dead = network.ownership(params, games.boards) * games.boards < 0
+            errors = labelled.errors(games, dead)
+            metrics[f"validation_{name}_stone_error"] = errors.stone / 100
+            metrics[f"validation_{name}_game_accuracy"] = 1 - errors.game / 100
+        return metrics
+
+    def export(self, params: Any, folder: Path, description: str) -> None:
+        parameters.save(folder / "ownership.safetensors", "ownership", params, description)
+
+
+def stages(games: labelled.Games, data: Data, random: np.random.Generator) -> list[Positions]:
+    """Each game's final position, one from its last eighth, and one from before."""
+    lengths = np.array([len(record.moves) for record in games.records])
+    owners, found = games.owners, [(games.boards, 1.0)]
+    for share, span in ((data.late, (7 / 8, 1)), (data.middle, (0, 7 / 8))):
+        if share:
+            moves = (lengths * random.uniform(*span, len(lengths))).astype(int)
+            found.append((labelled.boards_of(games.records, moves), share))
+    return [
+        _positions(boards[start : start + 256], owners[start : start + 256], share)
+        for boards, share in found
+        for start in range(0, len(boards), 256)
+    ]
+
+
+def _positions(boards: np.ndarray, owners: np.ndarray, share: float) -> Positions:
+    graph, nodes = inputs(boards)
+    starts, sizes = nodes[:, 0, 0].astype(np.int32), regions.total(nodes)
+    counts = np.diff(starts, append=len(sizes)).astype(np.int32)
+    offset = np.repeat(starts, counts)[:, None]
+    edges = np.diff(np.searchsorted(graph.edges[:, 0], starts), append=len(graph.edges))
+    return Positions(
+        graph._replace(pools=graph.pools - offset, edges=graph.edges - offset[graph.edges[:, 0]]),
+        (regions.total(nodes, owners) / sizes).astype(np.float32),
+        np.where(graph.features[:, 0] > 0, sizes**0.25, _EMPTY_WEIGHT).astype(np.float32),
+        counts,
+        edges.astype(np.int32),
+        np.full(len(boards), share, np.float32),
+    )
+
+
+def _batch(
+    data: Positions, firsts: list[Array], chosen: Array, room: int
+) -> tuple[Inputs, Array, Array, Array]:
+    """As many of the chosen as fit: their graph, and each node's owner, weight and position."""
+    node_ends, edge_ends = jnp.cumsum(data.nodes[chosen]), jnp.cumsum(data.edges[chosen])
+    fits, offsets = (node_ends < room) & (edge_ends <= 2 * room), node_ends - data.nodes[chosen]
+
+    def places(ends: Array, first: Array, size: int) -> tuple[Array, Array, Array]:
+        place = jnp.arange(size, dtype=jnp.int32)
+        source = (place[:, None] >= ends[None, :-1]).sum(1)
+        start = jnp.append(0, ends)[source]
+        is_used = fits[source] & (place < ends[-1])
+        return source, jnp.where(is_used, first[chosen[source]] + place - start, 0), is_used
+
+    def renumbered(pairs: Array, source: Array, is_used: Array) -> Array:
+        return jnp.where(is_used[:, None], pairs + offsets[source, None], room - 1)
+
+    source, node, is_node = places(node_ends, firsts[0], room)
+    edge_source, edge, is_edge = places(edge_ends, firsts[1], 2 * room)
+    graph = Inputs(
+        data.graph.features[node],
+        data.graph.side[node],
+        renumbered(data.graph.pools[node], source, is_node),
+        renumbered(data.graph.edges[edge], edge_source, is_edge),
+    )
+    return graph, data.owner[node], data.weight[node] * is_node, source
