@@ -105,7 +105,8 @@ class Wire:
 
     def _read(self, source: IO[bytes]) -> None:
         try:
-            while line := rest := source.readline(_LONGEST_LINE):
+            while line := source.readline(_LONGEST_LINE):
+                rest = line
                 while len(rest) == _LONGEST_LINE and not rest.endswith(b"\n"):
                     rest = source.readline(_LONGEST_LINE)
                 if rest is not line and b"#" not in line:
