@@ -18,6 +18,8 @@ from jaxgo.go.state import State, grid_of, require_one_game
 from jaxgo.playout import engine
 from jaxgo.playout.light import light_policy
 
+__all__ = ["Playouts", "playouts"]
+
 _MOST = 1 << 30  # playouts are numbered in 32 bits
 
 
@@ -52,16 +54,31 @@ def playouts(key: Array, state: State, games: int) -> Playouts:
         state: One game. Under `vmap`, all the games' playouts run as one batch.
         games: How many playouts; static under `jit`.
     """
+    seeds, games = _checked(key, state, games)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, seeds))):
+        return _summary(state, *_tally(games, games)(state, seeds, jnp.int32(0)))
+    function, arguments = _on_all_devices(state, seeds, games)
+    return function(*arguments)
+
+
+def compiled(key: Array, state: State, games: int) -> Callable[[], Playouts]:
+    """A plain call of `playouts` with its compilation done, so that it can be timed."""
+    function, arguments = _on_all_devices(state, *_checked(key, state, games))
+    return functools.partial(function.lower(*arguments).compile(), *arguments)
+
+
+def _checked(key: Array, state: State, games: int) -> tuple[Array, int]:
     require_one_game(state)
     games = operator.index(games)
     if not 1 <= games <= _MOST:
         raise ValueError(f"the number of playouts must be from 1 to {_MOST:,}, not {games}")
-    seeds = jax.random.bits(key, (2,), jnp.uint32)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, seeds))):
-        return _summary(state, *_tally(games, games)(state, seeds, jnp.int32(0)))
+    return jax.random.bits(key, (2,), jnp.uint32), games
+
+
+def _on_all_devices(state: State, seeds: Array, games: int) -> tuple[Any, tuple[State, Array]]:
     mesh = Mesh(np.array(jax.local_devices()), ("devices",))
     everywhere = NamedSharding(mesh, PartitionSpec())
-    return _sharded(mesh, games)(*jax.device_put((state, seeds), everywhere))
+    return _sharded(mesh, games), jax.device_put((state, seeds), everywhere)
 
 
 @functools.cache

@@ -1,0 +1,119 @@
+"""`jaxgo playouts`."""
+
+import dataclasses
+import math
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+import tyro
+
+import jaxgo
+from jaxgo import playout, render
+from jaxgo._files import write_atomically
+from jaxgo.cli._devices import cores, use_cpu_devices
+from jaxgo.cli._output import err, out, print_json, printable
+
+
+@dataclasses.dataclass
+class Options:
+    """Play random games from a position, and show who wins and who owns what.
+
+    Playouts are counted by area.
+
+    Example: jaxgo playouts game.sgf --move 120 --games 10000 --svg owners.svg
+    """
+
+    file: Annotated[tyro.conf.Positional[str | None], tyro.conf.arg(metavar="FILE")] = None
+    """An SGF file, whose first game is used. Without one, the board is empty."""
+    move: int | None = None
+    """Start after this many moves of the game; by default after the last stone."""
+    size: int | None = None
+    """The side of the empty board; 19 by default."""
+    games: int = 10_000
+    """How many playouts."""
+    komi: float | None = None
+    """By default the file's, or 7.5 on an empty board."""
+    seed: int = 0
+    """The same seed gives the same games."""
+    svg: Path | None = None
+    """Also draw the ownership in this file."""
+    json: bool = False
+    """Print the result as JSON."""
+
+
+def run(options: Options) -> int:
+    if options.komi is not None and not math.isfinite(options.komi):
+        raise ValueError(f"--komi must be a finite number, not {options.komi}")
+    if not 0 <= options.seed < 2**32:
+        raise ValueError(f"--seed must be from 0 to {2**32 - 1}, not {options.seed}")
+    use_cpu_devices(cores())
+    state = _start(options)
+    if options.komi is not None:
+        state = state.replace(komi=np.float32(options.komi))
+    row = _measure(jax.random.key(options.seed), state, options.games)
+
+    if options.json:
+        print_json({"file": options.file, **row})
+    else:
+        out.print(render.text(state, row["ownership"]))
+        out.print(f"\n{_verdict(row)}, with komi {row['komi']:g}.")
+        out.print(
+            f"Mean length {row['mean_length']:.1f} moves; "
+            f"{row['moves_per_second']:,.0f} moves a second on {row['device']}."
+        )
+        if row["capped"]:
+            out.print(f"{row['capped']:,} were cut off in a cycle, and counted as they stood.")
+    if options.svg:
+        write_atomically(options.svg, render.svg(state, row["ownership"], caption=_verdict(row)))
+    return 0
+
+
+def _start(options: Options) -> jaxgo.State:
+    if options.file is None:
+        if options.move is not None:
+            raise ValueError("--move needs an SGF file")
+        return jaxgo.new_game(jaxgo.Rules(19 if options.size is None else options.size))
+    from jaxgo import sgf
+
+    record = next(iter(sgf.stream(options.file)), None)
+    if record is None:
+        raise ValueError(f"{options.file} holds no game")
+    rows, cols = record.size
+    if options.size is not None and (options.size, options.size) != record.size:
+        raise ValueError(f"--size is {options.size}, but {options.file} is {rows}x{cols}")
+    if record.komi is None and options.komi is None:
+        err.print(printable(f"{options.file} gives no komi, so there is none; see --komi"))
+    # A game that has ended in passes has no playouts.
+    stones = np.flatnonzero(record.moves != rows * cols)
+    last_stone = int(stones[-1]) + 1 if len(stones) else 0
+    return record.state(last_stone if options.move is None else options.move)
+
+
+def _measure(key: jax.Array, state: jaxgo.State, games: int) -> dict[str, Any]:
+    play = playout.compiled(key, state, games)
+    began = time.perf_counter()
+    result = jax.device_get(play())
+    seconds = time.perf_counter() - began
+    return {
+        "games": games,
+        "komi": float(state.komi),
+        "black_win_rate": float(np.mean(result.score > 0)),
+        "tie_rate": float(np.mean(result.score == 0)),
+        "mean_score": float(np.mean(result.score, dtype=np.float64)),
+        "mean_length": float(np.mean(result.length)),
+        "capped": int(result.capped.sum()),
+        "ownership": np.round(result.ownership.astype(float), 4).tolist(),
+        "moves_per_second": float(np.sum(result.length, dtype=np.int64)) / seconds,
+        "device": f"{jax.local_device_count()} x {jax.local_devices()[0].device_kind}",
+    }
+
+
+def _verdict(row: dict[str, Any]) -> str:
+    lead = row["mean_score"]
+    return (
+        f"Black wins {row['black_win_rate']:.1%} of {row['games']:,} playouts; "
+        f"mean score {'B' if lead >= 0 else 'W'}+{abs(lead):.1f}"
+    )
