@@ -2,7 +2,7 @@
 
 from jaxgo.search.loop import Search, Select
 from jaxgo.search.model import Evaluate, recurrent_fn, root_output
-from jaxgo.search.policies import gumbel, puct, uct
+from jaxgo.search.policies import gumbel, gumbel_qtransform, puct, uct
 from jaxgo.search.rollouts import Rollouts
 from jaxgo.search.selection import (
     Clustered,
@@ -31,6 +31,7 @@ __all__ = [
     "best_move",
     "bytes_per_node",
     "gumbel",
+    "gumbel_qtransform",
     "nodes_used",
     "puct",
     "puct_qtransform",
