@@ -78,9 +78,10 @@ def _start(options: Options) -> jaxgo.State:
         return jaxgo.new_game(jaxgo.Rules(19 if options.size is None else options.size))
     from jaxgo import sgf
 
-    record = next(iter(sgf.stream(options.file)), None)
-    if record is None:
+    records = sgf.read(options.file)
+    if not records:
         raise ValueError(f"{options.file} holds no game")
+    record = records[0]
     rows, cols = record.size
     if options.size is not None and (options.size, options.size) != record.size:
         raise ValueError(f"--size is {options.size}, but {options.file} is {rows}x{cols}")

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxgo import search
+from jaxgo.go.benson import unconditional_life
 from jaxgo.go.moves import play
-from jaxgo.go.scoring import ownership, score
+from jaxgo.go.scoring import ownership
 from jaxgo.go.setup import new_game
 from jaxgo.go.state import State, is_over
 from jaxgo.playout.light import random_moves
@@ -119,7 +120,13 @@ class AlphaZero(NetworkTrainer):
         return Actors(states, opening, replay), tally.astype(jnp.float32)
 
     def _results(self, states: State) -> tuple[Array, Array, Array]:
-        return is_over(states), jax.vmap(score)(states), jax.vmap(ownership)(states)
+        """Which games have ended, with Black's lead and the owner of each point."""
+        ended, owner = is_over(states), jax.vmap(ownership)(states)
+        if self.recipe.selfplay.end_settled:
+            safe = jax.vmap(unconditional_life)(states)
+            is_settled = (safe != 0).all((1, 2)) & ~ended
+            ended, owner = ended | is_settled, jnp.where(is_settled[:, None, None], safe, owner)
+        return ended, owner.sum((1, 2), dtype=jnp.float32) - states.komi, owner
 
     def _search(
         self, params: Any, key: Array, states: State, simulations: int

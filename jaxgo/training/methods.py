@@ -19,6 +19,8 @@ def trainer_for(source: str, changes: Sequence[str] = ()) -> Trainer:
     table = recipe.read_table(source)
     for change in changes:
         recipe.override(table, change)
+    if (version := table.get("version", recipe.VERSION)) != recipe.VERSION:
+        raise ValueError(f"{source} has version {version!r}; this jaxgo reads {recipe.VERSION}")
     method = table.get("method", recipe.Recipe.method)
     if method not in tuple(_METHODS):
         raise ValueError(f"method must be one of {', '.join(_METHODS)}; not {method!r}")

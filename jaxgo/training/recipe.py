@@ -51,8 +51,6 @@ def read_table(source: str) -> dict[str, Any]:
         raise ValueError(f"{source} is not TOML in UTF-8: {error}") from error
     if not table:
         raise ValueError(f"{source} is empty")
-    if table.get("version", VERSION) != VERSION:
-        raise ValueError(f"{source} has version {table['version']!r}; this jaxgo reads {VERSION}")
     return table
 
 

@@ -1,0 +1,35 @@
+"""`jaxgo plot`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+from jaxgo.cli._output import out, printable
+
+
+@dataclasses.dataclass
+class Options:
+    """Draw the curves of training runs.
+
+    Example: jaxgo plot runs/5x5
+    """
+
+    folders: Annotated[tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="DIR...")]
+    """The folders that `jaxgo train` wrote."""
+    out: Path | None = None
+    """A .png, .svg or .pdf file; by default curves.png in the first folder."""
+    against: Literal["iteration", "hours"] = "iteration"
+    """What runs along the bottom."""
+
+
+def run(options: Options) -> int:
+    from jaxgo.training import curves
+
+    if not options.folders:
+        raise ValueError("name at least one run's folder")
+    path = options.out or options.folders[0] / "curves.png"
+    curves.draw(options.folders, path, options.against)
+    out.print(printable(f"wrote {path}"))
+    return 0

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+
+from jaxgo.bench import suite, timing, workloads
+from tests.processes import JAXGO, run
+
+
+def test_the_sweep_stops_when_a_larger_batch_gains_little(monkeypatch):
+    rates = {1: 10.0, 4: 30.0, 16: 31.0, 64: 99.0}
+    monkeypatch.setattr(timing, "measure", lambda _, n, __: timing.Timing(n, rates[n], 1, 0))
+    for climb, tried in ((True, [1, 4, 16]), (False, [1, 4, 16, 64])):
+        assert [row.batch for row in timing.sweep(str, list(rates), 0, climb)] == tried
+
+
+def test_each_library_is_compared_at_its_best_batch():
+    rates = [("jaxgo", 64, 500.0), ("jaxgo", 256, 900.0), ("pgx", 4, 30.0), ("pgx", 16, 20.0)]
+    table = suite.compare([suite.Row("steps", peer, 9, n, rate, 1, 0) for peer, n, rate in rates])
+    assert [(row["batch"], row["times_pgx"]) for row in table if row["best"]] == [(256, 30), (4, 1)]
+    assert len(suite.markdown(table).splitlines()) == 4
+
+
+@pytest.mark.slow
+def test_only_moves_that_are_played_are_counted():
+    job, moves = workloads.steps(2, 64), workloads.recorded_moves(2, 64)
+    counted, (states, _) = job.function(*job.arguments)
+    assert counted == states.move_number.sum() <= moves.size
+
+
+@pytest.mark.slow
+def test_the_command_runs_every_workload_and_peer():
+    pytest.importorskip("pgx")
+    done = run([*JAXGO, "bench", "--sizes", 4, "--batches", 4, "--seconds", 0, "--json"])
+    assert done.returncode == 0, done.stderr
+    rows = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(row["workload"], row["peer"]) for row in rows] == list(suite._JOBS)
+    assert all(row["device"] and row["moves_per_second"] > 0 for row in rows)

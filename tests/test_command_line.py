@@ -1,0 +1,15 @@
+import pytest
+
+from jaxgo.cli._main import _names, main
+
+
+@pytest.mark.parametrize("command", _names())
+def test_every_command_has_help_with_an_example(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"jaxgo {command}" in " ".join(capsys.readouterr().out.split()).partition("Example")[2]
+
+
+def test_an_unknown_command_lists_the_known_ones():
+    with pytest.raises(SystemExit, match=r"no command 'tarin'.*train"):
+        main(["tarin"])

@@ -1,0 +1,15 @@
+"""A run that is as small as can be, and what it leaves."""
+
+from pathlib import Path
+
+from safetensors.numpy import load_file
+
+from jaxgo.training.folder import read_metrics
+
+TINY = str(Path(__file__).with_name("tiny.toml"))
+
+
+def result(folder):
+    """The weights and the metrics, less the timings."""
+    rows = [{**row, "seconds": 0} for row in read_metrics(folder)]
+    return load_file(folder / "weights.safetensors"), rows

@@ -1,0 +1,96 @@
+"""Several devices and several processes. The processes talk over loopback only."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from tests.diagrams import same
+from tests.processes import JAXGO, python, run
+from tests.training.runs import TINY, result
+
+pytestmark = pytest.mark.slow
+
+GRADIENTS = f"""
+import jax, numpy as np
+from jax.sharding import Mesh, PartitionSpec as P
+from jaxgo.training import learning, methods, replay
+from jaxgo.training.program import Program
+
+trainer = methods.trainer_for({TINY!r})
+program = Program(trainer)
+state = jax.device_get(program.step(program.init(None), None)[0])
+ring = jax.tree.map(jax.numpy.asarray, state.sharded.replay)
+examples = jax.jit(replay.draw, static_argnums=3)(ring, replay.usable(ring), jax.random.key(0), 16)
+arguments = (state.params, examples, np.arange(16) % 8)
+
+def on_shard(params, *batch):
+    return learning.mean_gradient(lambda params: trainer.loss(params, *batch), params)[0]
+
+mesh, split = Mesh(np.array(jax.devices()), ("devices",)), P("devices")
+specs = dict(in_specs=(P(), split, split), out_specs=P(), check_vma=False)
+sharded = jax.jit(jax.shard_map(on_shard, mesh=mesh, **specs))(*arguments)
+single = jax.jit(jax.grad(lambda *arguments: trainer.loss(*arguments)[0]))(*arguments)
+for one, other in zip(jax.tree.leaves(single), jax.tree.leaves(sharded)):
+    assert np.abs(one).max() > 0
+    np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-7)
+print(jax.device_count())
+"""
+
+
+def train(folder, devices, *flags):
+    done = run([*JAXGO, "train", TINY, "--out", folder, *flags], JAX_NUM_CPU_DEVICES=str(devices))
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_sharded_gradients_equal_those_of_one_device():
+    assert python(GRADIENTS, JAX_NUM_CPU_DEVICES="4") == "4"
+
+
+def test_a_checkpoint_from_four_devices_resumes_on_one(tmp_path):
+    assert "on 4 x" in train(tmp_path, 4, "--stop-at", "2")
+    assert "resuming after iteration 2" in train(tmp_path, 1)
+    games = [row["games"] for row in result(tmp_path)[1]]
+    assert len(games) == 4 and games == sorted(set(games))
+
+
+def start_two(folder):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    flags = ["--out", str(folder), "--set", "checkpoint_seconds=0", "--set", "iterations=12"]
+    flags += ["--json", "--coordinator", address, "--processes", "2"]
+    env = {**os.environ, "JAX_NUM_CPU_DEVICES": "1"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "env": env}
+    return [subprocess.Popen([*JAXGO, "train", TINY, *flags, "--process-id", n], **pipes) for n in "01"]
+
+
+def finish(processes):
+    try:
+        outputs = [process.communicate(timeout=600)[0] for process in processes]
+        assert [process.returncode for process in processes] == [0, 0], outputs
+        return outputs[0]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def test_two_processes_resume_bit_for_bit_after_one_is_killed(tmp_path):
+    finish(start_two(tmp_path / "whole"))
+    first, second = start_two(tmp_path / "cut")
+    try:
+        next(x for x in first.stdout if x.startswith("{") and json.loads(x)["iteration"] == 3)
+        second.send_signal(signal.SIGKILL)
+        # The survivor must notice, and not wait for ever.
+        first.communicate(timeout=300)
+        assert first.returncode != 0
+    finally:
+        for process in (first, second):
+            process.kill()
+            process.communicate()
+    assert "resuming after iteration" in finish(start_two(tmp_path / "cut"))
+    assert same(result(tmp_path / "cut"), result(tmp_path / "whole"))

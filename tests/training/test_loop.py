@@ -1,0 +1,154 @@
+"""Runs stop, resume and survive."""
+
+import errno
+import json
+import shutil
+import signal
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from jaxgo import nets, sgf
+from jaxgo.cli._main import main
+from jaxgo.training import checkpoints, folder, loop, methods
+from jaxgo.training.program import Program
+from tests.diagrams import same
+from tests.training.runs import TINY, result
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+@pytest.fixture(scope="module")
+def train():
+    """Trains the tiny recipe, which is compiled only once."""
+    trainer = methods.trainer_for(TINY, ["checkpoint_seconds=0"])
+    program = Program(trainer)
+
+    def run(path, stop_at=None, report=lambda row: None, news=None):
+        say = (news if news is not None else []).append
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(loop, "Program", lambda _: program)
+            return loop.train(trainer, path, report, say, stop_at)
+
+    run.program, run.recipe = program, trainer.recipe
+    return run
+
+
+@pytest.fixture(scope="module")
+def whole(train, tmp_path_factory):
+    path = tmp_path_factory.mktemp("whole")
+    train(path)
+    return path
+
+
+def test_a_run_leaves_weights_metrics_and_a_game(whole):
+    assert nets.load(whole / "weights.safetensors").architecture.channels == 4
+    rows = folder.read_metrics(whole)
+    assert [row["iteration"] for row in rows] == [1, 2, 3, 4]
+    assert rows[-1]["games"] >= 4 * 8 and rows[-1]["loss"] > 0
+    assert sgf.read(whole / "sample.sgf")[0].size == (3, 3)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_the_run_goes_on_bit_for_bit(train, whole, tmp_path, number):
+    def report(row):
+        if row["iteration"] == 2:
+            signal.raise_signal(number)
+
+    assert train(tmp_path, report=report) == (2, number)
+    assert train(tmp_path) == (4, 0)
+    assert same(result(tmp_path), result(whole))
+
+
+@pytest.mark.parametrize("damage", ["truncated", "flipped", "half saved"])
+def test_a_damaged_checkpoint_loses_nothing_older(train, whole, tmp_path, damage):
+    shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
+    newest, news = tmp_path / "checkpoints" / "4", []
+    files = [path for path in newest.rglob("*") if path.is_file()]
+    largest = max(files, key=lambda path: path.stat().st_size)
+    if damage == "half saved":
+        newest.rename(newest.with_name("4.orbax-checkpoint-tmp"))
+    elif damage == "truncated":
+        largest.write_bytes(largest.read_bytes()[:100])
+    else:
+        for path in files:
+            if "d" in path.parts:
+                path.write_bytes(bytes(byte ^ 1 for byte in path.read_bytes()))
+    train(tmp_path, news=news)
+    assert "resuming after iteration 3" in news
+    assert same(result(tmp_path), result(whole))
+
+
+def test_a_full_disk_keeps_the_older_checkpoints(train, whole, tmp_path, monkeypatch):
+    async def no_room(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    train(tmp_path, stop_at=2)
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints.ocp.StandardCheckpointHandler, "async_save", no_room)
+        with pytest.raises(OSError, match=r"cannot save checkpoint 3.*No space left"):
+            train(tmp_path)
+    train(tmp_path)
+    assert same(result(tmp_path), result(whole))
+
+
+def test_a_nan_stops_the_run_and_keeps_the_last_good_state(train, tmp_path, monkeypatch):
+    def poisoned(state, data, step=train.program.step):
+        return step(state._replace(shared=jax.tree.map(spoil, state.shared)), data)
+
+    def spoil(moment):
+        return moment * np.float32("nan") if moment.dtype == np.float32 else moment
+
+    train(tmp_path, stop_at=2)
+    good = result(tmp_path)
+    monkeypatch.setattr(train.program, "step", poisoned)
+    with pytest.raises(ValueError, match="iteration 3 gave a NaN"):
+        train(tmp_path)
+    assert same(result(tmp_path), good)
+    assert checkpoints.Checkpoints(tmp_path / "checkpoints").iterations() == [2, 1]
+
+
+def test_a_second_run_in_the_folder_is_refused(train, tmp_path):
+    with folder.claim(tmp_path, train.recipe), pytest.raises(ValueError, match="another run"):
+        train(tmp_path)
+
+
+def test_a_folder_with_other_files_is_left_alone(train, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    with pytest.raises(ValueError, match="other files"):
+        train(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_changed_recipe_is_refused(whole):
+    with pytest.raises(SystemExit, match=r"learning.rate was 0.003 and is now 0.1"):
+        main(["train", TINY, "--out", str(whole), "--set", "learning.rate=0.1"])
+
+
+def test_a_run_of_format_1_resumes(train, tmp_path):
+    shutil.unpack_archive(SAMPLES / "run-format-1.tar.gz", tmp_path, filter="data")
+    stored, news = result(tmp_path)[0], []
+    (tmp_path / "weights.safetensors").unlink()
+    train(tmp_path, stop_at=2, news=news)
+    assert news == ["resuming after iteration 2"]
+    assert same(result(tmp_path)[0], stored)
+    assert train(tmp_path).iteration == 4
+
+
+def test_a_checkpoint_of_a_later_format_is_refused_and_kept(train, whole, tmp_path):
+    shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "checkpoints/4/notes/metadata").write_text(json.dumps({"format": 2}))
+    with pytest.raises(ValueError, match="has format 2"):
+        train(tmp_path)
+    assert (tmp_path / "checkpoints/4").is_dir()
+
+
+def test_plot(whole, tmp_path):
+    pytest.importorskip("matplotlib")
+    with pytest.raises(SystemExit, match="0"):
+        main(["plot", str(whole), "--out", str(tmp_path / "curves.svg")])
+    assert "policy loss" in (tmp_path / "curves.svg").read_text()
+    with pytest.raises(SystemExit, match="not a training run"):
+        main(["plot", str(tmp_path)])
