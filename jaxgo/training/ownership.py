@@ -5,6 +5,7 @@ games are soon easy, so each is drawn more often the greater its last loss was.
 """
 
 import dataclasses
+import functools
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,9 +90,9 @@ class Ownership(Trainer):
                 lambda step: warm_up(step) * decay(step),
                 weight_decay=learning.weight_decay,
                 consistent_rms=0.2,
-                muon_weight_dimension_numbers=lambda params: {
-                    name: stacked if array.ndim == 3 else None for name, array in params.items()
-                },
+                muon_weight_dimension_numbers=functools.partial(
+                    jax.tree.map, lambda array: stacked if array.ndim == 3 else None
+                ),
             ),
         )
         self.validation: dict[str, labelled.Games] = {}
