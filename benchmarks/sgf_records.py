@@ -32,16 +32,24 @@ def by_size_and(key, records, at_once=4096):
         yield from groups.values()
 
 
-def mill_board(path):
-    """The final board by sgfmill; None if it refuses the game."""
+def mill_ending(path):
+    """By sgfmill: the final board and the first illegal move (0: none). None if it refuses."""
     try:
         board, plays = sgf_moves.get_setup_and_moves(mill.Sgf_game.from_bytes(path.read_bytes()))
-        for colour, point in plays:
-            if point:
-                board.play(*point, colour)
     except ValueError:
         return None
-    return np.array([[{"b": 1, "w": -1, None: 0}[p] for p in row] for row in board.board[::-1]])
+    illegal, banned = [], None
+    for number, (colour, point) in enumerate(plays, 1):
+        ko = None
+        if point and board.get(*point):
+            illegal.append(number)
+        elif point:
+            ko = board.play(*point, colour)
+            if (colour, point) == banned or not board.get(*point):
+                illegal.append(number)
+        banned = ("w" if colour == "b" else "b", ko)
+    stones = [[{"b": 1, "w": -1, None: 0}[p] for p in row] for row in board.board[::-1]]
+    return np.array(stones), min(illegal, default=0)
 
 
 def same_in_mill(tree, coarse):
@@ -72,11 +80,12 @@ def check(folder):
         seconds += time.process_time() - start
         for game, stones, number, reason in zip(games, boards, *played[1:], strict=True):
             text = sgf.to_text(game).encode()
-            theirs = mill_board(Path(game.file))
+            theirs = mill_ending(Path(game.file))
             faults = {
                 f"illegal ({reason})": number,
                 "sgfmill refuses": theirs is None,
-                "BOARD DIFFERS": theirs is not None and (theirs != stones).any(),
+                "BOARD DIFFERS": theirs and (theirs[0] != stones).any(),
+                "ILLEGAL MOVE DIFFERS": theirs and theirs[1] != number,
                 "READS BACK CHANGED": sgf.parse(text) != [game],
                 "CHANGED IN SGFMILL": not same_in_mill(game.tree, sgf_grammar.parse_sgf_game(text)),
             }

@@ -46,6 +46,8 @@ _ALIASES = {"windows-31j": "cp932", "x-sjis": "cp932", "x-gbk": "gbk", "windows-
 _DECLARED = re.compile(rb"CA\s?\[\s?([-\w]{1,30})\s?\]")
 _ROOT = re.compile(rb"(?=\(\s{0,4};\s{0,4}(?:GM|FF|CA|SZ)\[)")
 _BYTE_ESCAPE = re.compile(rb"([\x81-\xfe][\x80-\xfe])|([\x81-\xfe])\\([\\\]])")
+# A backslash right after such a letter is likelier to be the second half of a character.
+_SPLIT_CHARACTER = re.compile(r"[^\x00-\x7f]\\\\")
 _WORD = re.compile(r"([A-Za-z]?)([^\x00-\x7f]{1,100})(?=([A-Za-z]?))")
 
 # Each national standard lists its everyday characters first.
@@ -154,7 +156,7 @@ def _declared(data: bytes) -> str | None:
 
 
 def _cost(codec: str, text: str) -> float:
-    cost = 0.0
+    cost = 12.0 * len(_SPLIT_CHARACTER.findall(text))
     for before, word, after in _WORD.findall(text):
         cost += sum(_character_cost(codec, character) for character in word)
         if _is_latin(word[0]):
