@@ -1,6 +1,7 @@
 """`jaxgo gtp`."""
 
 import dataclasses
+import gc
 import os
 import sys
 from typing import Literal
@@ -38,12 +39,17 @@ def run(options: Options) -> None:
     from jaxgo.go.coordinates import parse_size
     from jaxgo.go.rules import Rules
 
+    # Start-up makes objects by the million, and few of them are garbage.
+    gc.freeze()
+    gc.set_threshold(100_000)
     # From here on, whatever any library prints goes to stderr.
     sys.stdout.flush()
     sink = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     from jaxgo.gtp import serve
+    from jaxgo.players._traces import keep_traces
 
+    keep_traces()
     status = 0
     try:
         serve(

@@ -56,7 +56,9 @@ def run(options: Options) -> None:
     from jaxgo.arena import match
     from jaxgo.go.coordinates import parse_size
     from jaxgo.go.rules import BLACK, Rules
+    from jaxgo.players._traces import keep_traces
 
+    keep_traces()
     folder = options.out or Path("matches") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     pairs = len(options.players) * (len(options.players) - 1) // 2
     with progress_bar() as bar:

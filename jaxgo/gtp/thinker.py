@@ -148,7 +148,6 @@ class Thinker:
 
     def _rehearse(self, twin: Player) -> Iterator[Ready]:
         board, key = Board.at_start(Transcript(self._rules, 7.5)), jax.random.key(0)
-        board = board.after(BLACK, self._rules.pass_move // 2)
         yield Ready.NOTHING
         thoughts = twin.think(key, board.state)
         thought = next(thoughts)
@@ -162,7 +161,7 @@ class Thinker:
         # Tracing holds the interpreter's lock, and would slow down a first move that is waiting.
         self._has_searched.wait(1.0)
         yield Ready.SEARCH
-        board.turned(BLACK)
+        board.after(BLACK, 0).turned(BLACK)
         endgame.count(board.state)
         self._count(board)
         yield Ready.COUNT

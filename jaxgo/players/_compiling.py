@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 import jax
 
+from jaxgo.players._traces import kept
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _UNOPTIMISED = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
@@ -19,7 +21,8 @@ def hasty_jit(function: _Function) -> _Function:
 
     @functools.cache
     def jitted() -> Callable[..., Any]:
-        return jax.jit(function, compiler_options=_options())
+        name = f"{function.__module__}.{function.__qualname__}"
+        return jax.jit(kept(function, name), compiler_options=_options())
 
     return cast(_Function, functools.wraps(function)(lambda *args: jitted()(*args)))
 

@@ -47,6 +47,7 @@ class Player(abc.ABC):
     """A player that runs on the device. A subclass needs only `rank`."""
 
     fingerprint = ""  # what the SPEC does not fix, such as the content of a weights file
+    identity = ""  # fixes what it computes, so that its traces can be kept; set by `make`
     is_capped = False  # the SPEC sets the simulations, so a clock may cut them but not add to them
 
     @abc.abstractmethod

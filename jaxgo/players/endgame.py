@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+import scipy  # `ndimage` loads on first use, which a first move can do without
 from jax import Array
-from scipy import ndimage
 
 from jaxgo.go.scoring import ownership, score
 from jaxgo.go.state import State
@@ -115,9 +115,9 @@ def _best(scores: np.ndarray, points: np.ndarray) -> int:
 def _targets(view: View, dead: np.ndarray) -> np.ndarray:
     """bool[points]: where to play to capture the opponent's dead stones. Safe points go first."""
     prey = dead & (view.stones == -view.to_play)
-    liberties = ndimage.binary_dilation(prey).ravel() & view.sensible
+    liberties = scipy.ndimage.binary_dilation(prey).ravel() & view.sensible
     # A liberty that cannot be filled yet needs an approach move.
-    region = ndimage.binary_propagation(prey, mask=prey | (view.stones == 0)).ravel()
+    region = scipy.ndimage.binary_propagation(prey, mask=prey | (view.stones == 0)).ravel()
     for points, loss in ((liberties, 0), (liberties, _LARGEST_SACRIFICE), (region, 0)):
         if (safe := _safe(view, points & view.sensible, loss)).any():
             break

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy  # `ndimage` loads on first use, which a first move can do without
 
 from jaxgo.go.rules import BLACK, EMPTY, WHITE
 from jaxgo.players.view import View
@@ -26,8 +26,8 @@ class Chains:
     """The chains of a position, with their liberties."""
 
     def __init__(self, stones: np.ndarray) -> None:
-        black, count = ndimage.label(stones == BLACK)
-        white, _ = ndimage.label(stones == WHITE)
+        black, count = scipy.ndimage.label(stones == BLACK)
+        white, _ = scipy.ndimage.label(stones == WHITE)
         self.labels = np.where(white > 0, white + count, black)  # 0 on empty points
         self._shape, self._stones = stones.shape, stones.ravel().tolist()
         self._labels = self.labels.ravel().tolist()
@@ -80,4 +80,6 @@ def in_seki(stones: np.ndarray, neutral: np.ndarray) -> np.ndarray:
     chains, shared = Chains(stones), np.zeros(stones.shape, bool)
     for point in np.flatnonzero(neutral).tolist():
         shared.flat[point] = all(chains.effect(c, point).is_self_atari for c in (BLACK, WHITE))
-    return np.isin(chains.labels, chains.labels[ndimage.binary_dilation(shared)]) & (stones != 0)
+    return np.isin(chains.labels, chains.labels[scipy.ndimage.binary_dilation(shared)]) & (
+        stones != 0
+    )

@@ -17,7 +17,6 @@ from jaxgo.search import Evaluate, Puct, Search, gumbel
 
 _LANES = 8
 _SIMULATIONS = 400
-_STRONGEST_FIRST = ("zero", "alphago")
 
 
 def from_weights(
@@ -52,8 +51,9 @@ def shipped() -> dict[str, Path]:
 
 def strongest_for(rules: Rules) -> str | None:
     """The shipped network to play with on this board, if there is one."""
-    names = [f"{family}-{rules.rows}x{rules.cols}" for family in _STRONGEST_FIRST]
-    return next((name for name in names if name in shipped()), None)
+    names = [name for name in shipped() if name.endswith(f"-{rules.rows}x{rules.cols}")]
+    # The AlphaGo networks have learned from records alone.
+    return min(names, key=lambda name: name.startswith("alphago"), default=None)
 
 
 class _OneCall(Player):

@@ -1,9 +1,10 @@
 """A tree search as a player."""
 
 import dataclasses
+import functools
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +12,9 @@ import mctx
 import numpy as np
 from jax import Array
 
-from jaxgo.go.state import State, is_over
+from jaxgo.go.state import State
 from jaxgo.players._compiling import hasty_jit
+from jaxgo.players._traces import kept
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
 from jaxgo.search import Search, variations
 
@@ -40,20 +42,21 @@ class SearchPlayer(Player):
         self._tree: mctx.Tree | None = None
 
     def rank(self, key: Array, states: State) -> Ranking:
-        search = self._search_for(len(states.end))
+        steps = _compiled(self._search_for(len(states.end)), self._simulations + 1, self.identity)
         root_key, key = jax.random.split(key)
-        tree = search.start(self._params, root_key, states, self._simulations + 1)
-        wanted = np.where(is_over(states), 0, self._simulations)
-        return _read(search.grow(self._params, key, tree, wanted))[0]
+        tree = steps.start(self._params, root_key, states)
+        wanted = np.where(np.asarray(states.end), 0, self._simulations).astype(np.int32)
+        return _read(steps.grow(self._params, key, tree, wanted, np.int32(0)))[0]
 
     def think(self, key: Array, state: State, *, endless: bool = False) -> Iterator[Thought]:
         search, states = self._search_for(1), batch_of_one(state)
+        start, grow, reuse = _compiled(search, self._nodes(state), self.identity)
         # The tree is updated in place, so it must not be kept if a step fails.
         tree, self._tree = self._tree, None
         if tree is None or tree.embeddings.rules != state.rules:
-            tree = search.start(self._params, key, states, self._nodes(state))
+            tree = start(self._params, key, states)
         else:
-            tree = search.reuse(self._params, key, tree, states)
+            tree = reuse(self._params, key, tree, states)
         left = _MOST_SIMULATIONS if endless else self._simulations
         steps, thought = 1, _thought(tree)
         while True:
@@ -61,11 +64,11 @@ class SearchPlayer(Player):
             yield thought
             if not left:
                 return
-            self._tree, start = None, time.monotonic()
+            self._tree, began = None, time.monotonic()
             count = min(left, steps * search.leaves)
-            tree = search.grow(self._params, _fold_in(key, left), tree, count)
+            tree = grow(self._params, key, tree, np.int32(count), np.int32(left))
             left, thought = left - count, _thought(tree)
-            steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - start, 1e-6))))
+            steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
 
     def forget(self) -> None:
         self._tree = None
@@ -81,6 +84,27 @@ class SearchPlayer(Player):
     def _nodes(self, state: State) -> int:
         each = sum(x.nbytes for x in jax.tree.leaves(state)) + 32 * state.rules.num_moves
         return max(min(_TREE_BYTES // each, _MOST_NODES), 2 * self._simulations + 1)
+
+
+class _Steps(NamedTuple):
+    start: Callable[..., mctx.Tree]
+    grow: Callable[..., mctx.Tree]
+    reuse: Callable[..., mctx.Tree]
+
+
+@functools.lru_cache(maxsize=32)
+def _compiled(search: Search, nodes: int, identity: str) -> _Steps:
+    def start(params: Any, key: Array, states: State) -> mctx.Tree:
+        return search.start(params, key, states, nodes)
+
+    def grow(params: Any, key: Array, tree: mctx.Tree, count: Array, turn: Array) -> mctx.Tree:
+        return search.grow(params, jax.random.fold_in(key, turn), tree, count)
+
+    def jit(step: Callable[..., mctx.Tree], **options: Any) -> Callable[..., mctx.Tree]:
+        name = repr((identity, step.__name__, search.leaves, nodes))
+        return jax.jit(kept(step, name) if identity else step, **options)
+
+    return _Steps(jit(start), jit(grow, donate_argnums=2), jit(search.reuse, donate_argnums=2))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,9 +134,6 @@ def _thought(tree: mctx.Tree) -> Thought:
     ranking, visits, rates, priors = jax.device_get(_read(tree))
     root = _Root(tree, ranking.scores[0], visits[0], rates[0], priors[0])
     return Thought(root.scores, float(ranking.win_rate[0]), root.candidates)
-
-
-_fold_in = hasty_jit(jax.random.fold_in)
 
 
 @hasty_jit

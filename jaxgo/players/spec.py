@@ -72,6 +72,10 @@ def make(spec: str, rules: Rules, **defaults: Any) -> Player | Program:
     player = maker(rules, **options)
     if isinstance(player, Player):
         player.is_capped = "simulations" in options
+        # Nothing tells when the code of a kind from outside this package has changed.
+        if getattr(maker, "func", maker).__module__.startswith(f"{__package__}."):
+            what = player.fingerprint or maker.__qualname__
+            player.identity = repr((what, rules, sorted(options.items())))
     return player
 
 

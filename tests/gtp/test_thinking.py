@@ -1,0 +1,109 @@
+"""The engine's player against the clock, and at the end of a game."""
+
+import threading
+
+import numpy as np
+import pytest
+
+import jaxgo
+from jaxgo import players
+from jaxgo.players import spec
+
+
+@pytest.fixture
+def register(monkeypatch):
+    def register(rank):
+        kind = type("Scripted", (players.Player,), {"rank": lambda self, key, states: rank(states)})
+        monkeypatch.setitem(spec._kinds(), "scripted", lambda rules: kind())
+        return "scripted"
+
+    return register
+
+
+def ranking(states, passing, win_rate):
+    scores = np.zeros((1, states.rules.num_moves))
+    scores[0, -1] = passing
+    return players.Ranking(scores, np.array([win_rate]))
+
+
+def test_a_whole_game_is_played_while_the_player_still_compiles(start, register):
+    compiled = threading.Event()
+
+    def rank(states):
+        assert compiled.wait(600)
+        return ranking(states, 0, 0.5)
+
+    engine = start(register(rank))
+    try:
+        engine("time_settings 1 0 0")
+        moves = [engine(f"genmove {'bw'[number % 2]}") for number in range(60)]
+    finally:
+        compiled.set()
+    assert moves[0] == "C3"
+    assert ("pass", "pass") in zip(moves, moves[1:], strict=False)
+
+
+def test_it_resigns_a_hopeless_game_but_not_a_cleanup(start, register):
+    engine = start(register(lambda states: ranking(states, -1, 0.0)))
+    engine.draw("\n".join([". . . O ."] * 5))
+    assert [engine("genmove b") == "resign" for _ in range(3)] == [False, False, True]
+    assert engine.record().result == "W+R"
+    assert engine("kgs-genmove_cleanup b") != "resign"
+
+
+# Black leads by 9 less komi once the white stone on the right is off, and trails as it stands.
+DEAD_STONE = """
+. O . O X . X . .
+O O O O X X X X X
+. . . O X . . . .
+O O O O X . . . .
+. . . O X . . O .
+O O O O X . . . .
+. . . O X . . . .
+O O O O X X X X X
+. O . O X . X . .
+"""
+
+
+def until_it_passes(engine, command):
+    moves = []
+    while (move := engine(command)) != "pass":
+        moves.append(move)
+        engine("play w pass")
+    return set(moves)
+
+
+@pytest.mark.parametrize(
+    ("komi", "command", "captures"),
+    [
+        (7.5, "genmove b", True),  # Counted as it stands, a pass would lose.
+        (-20.5, "genmove b", False),
+        (-20.5, "kgs-genmove_cleanup b", True),
+    ],
+)
+def test_dead_stones_are_captured_when_needed_or_asked(start, register, komi, command, captures):
+    engine = start(register(lambda states: ranking(states, 1, 0.9)), size=9, komi=komi)
+    engine.draw(DEAD_STONE)
+    engine("play w pass")
+    assert until_it_passes(engine, command) == ({"H6", "H4", "G5", "J5"} if captures else set())
+
+
+def test_a_winner_answers_a_pass_with_a_pass(start, register):
+    engine = start(register(lambda states: ranking(states, -1, 0.9)), size=9)
+    engine.draw(DEAD_STONE.replace("X . . O .", "X . . . ."))
+    assert engine("play w pass", "genmove b") == "pass"
+    # The loser is free to play on.
+    assert engine("genmove w") != "pass"
+
+
+def test_it_never_fills_its_own_eyes(start, register):
+    engine = start(register(lambda states: ranking(states, -1, 0.5)))
+    engine.draw("\n".join([". X X X ."] + ["X X X X X"] * 4))
+    assert engine("kgs-genmove_cleanup b") == "pass"
+
+
+@pytest.mark.slow
+def test_a_clock_stops_an_endless_search(start):
+    engine = start("uct")
+    engine("genmove b", "time_settings 0 1 1")
+    assert jaxgo.parse_move(jaxgo.Rules(5), engine("genmove w")) < 25
