@@ -50,7 +50,9 @@ def run(options: Options) -> int:
         elif options.json:
             print_json(_row(ending, options.board))
         else:
-            out.print("\n".join(map(printable, _lines(_row(ending, with_board=False)))))
+            text = "\n".join(map(printable, _lines(_row(ending, with_board=False))))
+            # Names come in every script, and the terminal may not have them all.
+            out.print(text.encode(out.encoding, "backslashreplace").decode(out.encoding))
             if options.board:
                 out.print(render.text(ending.state))
     return status

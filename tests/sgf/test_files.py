@@ -1,6 +1,7 @@
 """Folders, archives and `jaxgo inspect`."""
 
 import gzip
+import io
 import json
 import shutil
 
@@ -72,7 +73,7 @@ def inspect(tmp_path, monkeypatch, capsys):
     def run(files, *flags):
         for name, text in files.items():
             if text:
-                (tmp_path / name).write_text(text)
+                (tmp_path / name).write_text(text, "utf-8")
         with pytest.raises(SystemExit) as stop:
             main(["inspect", *files, *flags])
         return stop.value.code, *capsys.readouterr()
@@ -106,3 +107,11 @@ def test_inspect_takes_a_ko_rule_and_keeps_text_as_text(inspect):
     assert "move 9, A5, is illegal: superko" in out
     assert " 5 X . O X ." in out
     assert "[red]" in out and "\x1b" not in out
+
+
+def test_inspect_prints_names_that_the_terminal_lacks(inspect, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr("sys.stdout", terminal)
+    status, _, _ = inspect({"a.sgf": "(;SZ[5]PB[José])"})
+    assert status == 0
+    assert rb"Jos\xe9 (Black)" in terminal.buffer.getvalue()
