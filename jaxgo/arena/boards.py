@@ -10,6 +10,8 @@ from jaxgo.go.state import End, State, to_play
 from jaxgo.players._compiling import hasty_jit
 from jaxgo.players.view import View, view_of
 
+_LEAST_BATCH = 4  # A smaller one saves less than its compilation costs.
+
 
 class Boards:
     """A fixed number of slots, so that nothing is compiled twice as games come and go."""
@@ -28,8 +30,13 @@ class Boards:
         return _take(self._states, slot)
 
     def only(self, slots: list[int]) -> State:
-        """The batch with every other game finished, so that a search spends little on those."""
-        return _only(self._states, self._mask(slots))
+        """These games, padded with finished ones to one of two sizes of batch."""
+        # Padding costs a network as much as a game does, and a few long games end most matches.
+        small = self._slots // 4
+        size = small if small >= max(len(slots), _LEAST_BATCH) else self._slots
+        return _only(
+            self._states, np.resize(np.array(slots, np.int32), size), np.arange(size) < len(slots)
+        )
 
     def restart(self, slot: int) -> None:
         self._states, self._views = _put(self._states, slot, self._start), None
@@ -67,7 +74,8 @@ def _put(states: State, slot: Array, state: State) -> State:
 
 
 @hasty_jit
-def _only(states: State, wanted: Array) -> State:
+def _only(states: State, slots: Array, wanted: Array) -> State:
+    states = jax.tree.map(lambda x: x[slots], states)
     return states.replace(
         end=jnp.where(wanted, states.end, np.int8(End.MOVE_LIMIT)),
         _legal=jnp.where(wanted[:, None], states._legal, 0),

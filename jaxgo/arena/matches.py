@@ -1,12 +1,13 @@
 """A match: every pair of players, a number of games each."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jaxgo.arena.pairing import Pairing
-from jaxgo.arena.results import Folder, Result, Terms
+from jaxgo.arena.results import Result, Terms, held
 from jaxgo.arena.schedule import round_robin
 from jaxgo.arena.standings import Standing, distinct, standings
 from jaxgo.go.rules import Rules
@@ -54,8 +55,6 @@ def match(
     players, names = [made[spec] for spec in specs], distinct(specs)
     fingerprints = tuple(player.fingerprint for player in players)
     terms = Terms(tuple(specs), fingerprints, rules, komi, opening, resign, seed)
-    folder = None if out is None else Folder(Path(out), terms)
-    saved = {result.fixture: result for result in folder.results} if folder else {}
     results: list[Result] = []
 
     def note(result: Result) -> None:
@@ -63,22 +62,25 @@ def match(
         if on_result:
             on_result(result)
 
-    schedule = round_robin(len(specs), games)
-    for fixture in (fixture for fixtures in schedule for fixture in fixtures if fixture in saved):
-        note(saved[fixture])
-    for fixtures in schedule:
-        if not (fixtures := [fixture for fixture in fixtures if fixture not in saved]):
-            continue
-        is_batched = any(isinstance(players[place], Player) for place in fixtures[0].pair)
-        waves = -(-len(fixtures) // (batch if is_batched else min(batch, jobs)))
-        pairing = Pairing(terms, players, fixtures, -(-len(fixtures) // waves), jobs, timeout)
-        with contextlib.closing(pairing.play()) as finished:
-            for result, transcript in finished:
-                if folder:
-                    comment = f"{result.ending}: {result.detail}".removesuffix(": ")
-                    sides = names[result.black], names[result.white]
-                    folder.add(result, transcript.to_sgf(result.result, *sides, comment))
-                note(result)
+    with contextlib.nullcontext() if out is None else held(Path(out), terms) as folder:
+        saved = {result.fixture: result for result in folder.results} if folder else {}
+        schedule = round_robin(len(specs), games)
+        for fixture in itertools.chain(*schedule):
+            if fixture in saved:
+                note(saved[fixture])
+        for fixtures in schedule:
+            if not (fixtures := [fixture for fixture in fixtures if fixture not in saved]):
+                continue
+            is_batched = any(isinstance(players[place], Player) for place in fixtures[0].pair)
+            waves = -(-len(fixtures) // (batch if is_batched else min(batch, jobs)))
+            pairing = Pairing(terms, players, fixtures, -(-len(fixtures) // waves), jobs, timeout)
+            with contextlib.closing(pairing.play()) as finished:
+                for result, transcript in finished:
+                    if folder:
+                        comment = f"{result.ending}: {result.detail}".removesuffix(": ")
+                        sides = names[result.black], names[result.white]
+                        folder.add(result, transcript.to_sgf(result.result, *sides, comment))
+                    note(result)
     return standings(names, results)
 
 

@@ -133,17 +133,17 @@ class Pairing:
         scores, win_rates = jax.device_get(player.rank(key, states))
         seconds = (time.monotonic() - start) / len(slots)
         moves = {}
-        for slot in slots:
+        for row, slot in enumerate(slots):
             game, view, colour = self._games[slot], self._boards.view(slot), self._colour(slot)
             game.seconds[colour] += seconds
             rates = game.win_rates[colour]
-            rates.append(float(win_rates[slot]))
+            rates.append(float(win_rates[row]))
             if not game.is_cleanup and endgame.is_hopeless(rates, self._terms.resign, view.stones):
                 moves[slot] = endgame.RESIGN
             else:
                 judge = functools.partial(self._judge, slot)
                 moves[slot] = endgame.choose(
-                    scores[slot], rates[-1], view, judge, cleanup=game.is_cleanup
+                    scores[row], rates[-1], view, judge, cleanup=game.is_cleanup
                 )
         return moves
 

@@ -1,10 +1,14 @@
 """A match's terms and results, and the folder that keeps them."""
 
+import contextlib
 import dataclasses
 import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from jaxgo._files import write_atomically
 from jaxgo.arena.schedule import Fixture
@@ -81,7 +85,6 @@ class Folder:
         self._path = path
         self._terms = json.loads(json.dumps(dataclasses.asdict(terms)))
         self.results = self._read() if (path / "match.json").exists() else []
-        path.mkdir(parents=True, exist_ok=True)
         self._write()
 
     def add(self, result: Result, sgf: str) -> None:
@@ -105,7 +108,7 @@ class Folder:
                 raise ValueError(f"it has format {saved['format']}, and this is {_FORMAT}")
             changed = [name for name, value in self._terms.items() if saved["terms"][name] != value]
             results = [_result(row) for row in saved["results"]]
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"cannot resume from {file}: {cause}") from None
         if changed:
@@ -117,7 +120,21 @@ class Folder:
         return results
 
 
+@contextlib.contextmanager
+def held(path: Path, terms: Terms) -> Iterator[Folder]:
+    """The folder, kept from any other match."""
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(path / ".lock", timeout=0).acquire()
+    except filelock.Timeout:
+        raise ValueError(f"another match is being played in {path}") from None
+    with lock:
+        yield Folder(path, terms)
+
+
 def _result(row: dict[str, Any]) -> Result:
+    if row["winner"] not in (-1, 0, 1):
+        raise ValueError("a game's winner is not -1, 0 or 1")
     (black_seconds, white_seconds), (black_turns, white_turns) = row["seconds"], row["turns"]
     return Result(
         **{name: int(row[name]) for name in ("black", "white", "number", "winner", "moves")},

@@ -1,0 +1,71 @@
+import sys
+
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+
+import jaxgo
+from jaxgo import arena, nets, players
+from jaxgo.players import network
+
+RULES = jaxgo.Rules.named("chinese", 5)
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    path = tmp_path_factory.mktemp("a:b") / "zero-5x5.safetensors"
+    nets.save(nets.Network(nets.Architecture((5, 5), 1, 4), rngs=nnx.Rngs(0)), path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("nobody", "choose from .*random"),
+        ("uct:depth=3", "no option 'depth'"),
+        ("uct:simulations=many", "whole number"),
+        ("uct:simulations=0", "simulations go from 1"),
+        ("uct:exploration=nan", "must be a number"),
+        ("uct:playouts=wet", "one of heavy, light"),
+        ("uct:1000", "NAME=VALUE"),
+        ("gnugo:level=11", "0 to 10"),
+        ("gtp:", "needs a command"),
+        ("gtp:no-such-program-here", "cannot find"),
+        ("gtp:a 'b", "cannot read"),
+        ("missing.safetensors", "No such weights file"),
+    ],
+)
+def test_a_bad_spec_names_its_cause(spec, cause):
+    with pytest.raises((ValueError, OSError), match=cause):
+        players.make(spec, RULES)
+
+
+def test_a_command_line_is_split_but_not_expanded():
+    program = players.make(f"gtp:'{sys.executable}' 'a b' $HOME;x=1", RULES)
+    assert program.command[1:] == ("a b", "$HOME;x=1")
+
+
+def test_best_is_the_network_for_the_board_or_else_a_search(weights, monkeypatch):
+    shipped = {"alphago-5x5": weights.with_name("absent"), "zero-5x5": weights}
+    monkeypatch.setattr(network, "shipped", lambda: shipped)
+    monkeypatch.setattr(nets.weights, "shipped", lambda: shipped)
+    assert players.make("best", RULES).fingerprint == players.make(str(weights), RULES).fingerprint
+    assert not players.make("best", jaxgo.Rules(6)).fingerprint
+
+
+def test_players_that_compute_differently_differ_in_identity(weights):
+    specs = ["uct", "rave", "uct:exploration=2", f"{weights}", f"{weights}:exploration=2"]
+    assert len({players.make(spec, RULES).identity for spec in specs}) == len(specs)
+
+
+@pytest.mark.slow
+def test_a_network_searches_a_batch_and_plays_a_match(weights):
+    spec = f"{weights}:simulations=30"
+    # White has passed, and Black's one stone owns the board.
+    state = jaxgo.Game(rules=RULES).play("C3", "pass").state
+    states = jax.tree.map(lambda x: np.stack([x, x]), state)
+    ranking = players.make(spec, RULES).rank(jax.random.key(0), states)
+    assert np.floor(ranking.scores).sum(1).tolist() == [30, 30]
+    table = arena.match([spec, f"{weights}:simulations=0"], RULES, 2)
+    assert [(row.games, row.forfeits) for row in table] == [(2, {})] * 2
