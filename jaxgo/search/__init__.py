@@ -1,5 +1,8 @@
-"""Tree search. Every search here takes a batch of games."""
+"""Tree search. The Monte Carlo searches take a batch of games; those in `exact` take one."""
 
+from jaxgo.go.benson import unconditional_life
+from jaxgo.search import bandits, exact
+from jaxgo.search.arms import gittins_index
 from jaxgo.search.loop import Search, Select
 from jaxgo.search.model import Evaluate, recurrent_fn, root_output
 from jaxgo.search.policies import gumbel, gumbel_qtransform, puct, uct
@@ -28,8 +31,11 @@ __all__ = [
     "Select",
     "Thompson",
     "Ucb1",
+    "bandits",
     "best_move",
     "bytes_per_node",
+    "exact",
+    "gittins_index",
     "gumbel",
     "gumbel_qtransform",
     "nodes_used",
@@ -38,5 +44,6 @@ __all__ = [
     "recurrent_fn",
     "root_output",
     "uct",
+    "unconditional_life",
     "variations",
 ]

@@ -17,6 +17,12 @@ def uncertainty(total: Array, trials: Array) -> Array:
     return jnp.sqrt(jnp.log(jnp.maximum(total, 1).astype(jnp.float32)) / jnp.maximum(trials, 1))
 
 
+def ucb1(wins: Array, trials: Array, total: Array, exploration: float) -> Array:
+    """The mean + c sqrt(ln N / n). An untried arm scores more than any other can."""
+    score = wins / jnp.maximum(trials, 1) + exploration * uncertainty(total, trials)
+    return jnp.where(trials > 0, score, 2 + 5 * exploration)
+
+
 def posterior(wins: Array, trials: Array) -> tuple[Array, Array]:
     """The mean and variance of the chance of a win, from a uniform prior."""
     mean = (wins + 1) / (trials + 2)

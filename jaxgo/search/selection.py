@@ -60,7 +60,7 @@ class Ucb1(_Rule):
     exploration: float = 0.4
 
     def __call__(self, key: Array, tree: mctx.Tree, node: Array, depth: Array) -> Array:
-        scores = _ucb1(*_record(tree, node), tree.node_visits[node], self.exploration)
+        scores = arms.ucb1(*_record(tree, node), tree.node_visits[node], self.exploration)
         return _best(tree, node, scores)
 
 
@@ -148,8 +148,8 @@ class Clustered(_Rule):
         record = jnp.stack(_record(tree, node), 1)
         wins, visits = jnp.zeros_like(record).at[cluster].add(record)[cluster].T
         total = tree.node_visits[node]
-        chosen = cluster[_best(tree, node, _ucb1(wins, visits, total, self.exploration))]
-        within = _ucb1(*record.T, visits, self.exploration)
+        chosen = cluster[_best(tree, node, arms.ucb1(wins, visits, total, self.exploration))]
+        within = arms.ucb1(*record.T, visits, self.exploration)
         return _best(tree, node, jnp.where(cluster == chosen, within, -1))
 
 
@@ -157,11 +157,6 @@ def _record(tree: mctx.Tree, node: Array) -> tuple[Array, Array]:
     """Each move's wins for the player who makes it, a tie counting half, and its visits."""
     visits = tree.children_visits[node].astype(jnp.float32)
     return jnp.clip((tree.qvalues(node) + 1) / 2, 0, 1) * visits, visits
-
-
-def _ucb1(wins: Array, visits: Array, total: Array, exploration: float) -> Array:
-    score = wins / jnp.maximum(visits, 1) + exploration * arms.uncertainty(total, visits)
-    return jnp.where(visits > 0, score, 2 + 5 * exploration)
 
 
 def _best(tree: mctx.Tree, node: Array, scores: Array) -> Array:

@@ -4,11 +4,11 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, get_args
 
 from jaxgo.search.exact.games import Solution, TwoPlayerGame, horizon, legal_children
-from jaxgo.search.exact.pruning import TABLE_SIZE, Searcher, below
+from jaxgo.search.exact.pruning import TABLE_SIZE, Root, Searcher
 
 Method = Literal["mtdf", "scout", "alpha-beta"]
 
@@ -41,13 +41,12 @@ def iterative_deepening(
         raise ValueError(f"method must be one of {', '.join(get_args(Method))}; not {method!r}")
     if seconds is not None and not seconds >= 0:
         raise ValueError(f"the time limit must be 0 seconds or more, not {seconds}")
-    searcher = Searcher(game, table, scouts=method == "scout")
-    if game.is_over(searcher.root):
-        return Solution(searcher.lower, searcher.lower, searcher.upper, (), (), 1, 0, True)
-    run = _Run(searcher, int(min(horizon(depth), _DEEPEST)), seconds, on_progress)
+    run = _Run(game, method, table, int(min(horizon(depth), _DEEPEST)), seconds, on_progress)
+    if game.is_over(game.root()):
+        return dataclasses.replace(run.so_far(), nodes=1, has_every_move=True)
     with contextlib.suppress(_Stop):
-        run.deepen(method)
-        if explain and run.so_far().proved:
+        run.prove_value()
+        if explain:
             run.prove_line()
             run.sort_moves()
     return run.so_far()
@@ -60,84 +59,82 @@ class _Stop(Exception):
 class _Run:
     def __init__(
         self,
-        searcher: Searcher,
+        game: TwoPlayerGame,
+        method: Method,
+        table: int,
         deepest: int,
         seconds: float | None,
         on_progress: Callable[[Solution], None] | None,
     ) -> None:
-        self._searcher, self._deepest, self._on_progress = searcher, deepest, on_progress
+        self._game, self._root = game, Root(game, game.root())
+        self._searcher = Searcher(game, table, scouts=method == "scout")
+        self._method, self._deepest, self._on_progress = method, deepest, on_progress
         self._reported = time.monotonic()
         self._deadline = math.inf if seconds is None else self._reported + seconds
         self._last = Solution(0.0, -math.inf, math.inf, (), (), 0, 0)
 
     def so_far(self) -> Solution:
         """The last finished search, with whatever has been proved since."""
-        searcher, last = self._searcher, self._last
-        is_sure = searcher.sure_move is not None and searcher.lower >= last.value
-        if is_sure and last.best_moves[:1] != (searcher.sure_move,):
-            moves = (searcher.sure_move,)
-            last = dataclasses.replace(last, best_moves=moves, line=moves)
+        root, last = self._root, self._last
+        is_sure = root.sure_move is not None and root.lower >= last.value
+        if is_sure and last.best_moves[:1] != (root.sure_move,):
+            last = dataclasses.replace(last, best_moves=(root.sure_move,), line=(root.sure_move,))
+        value, nodes = min(max(last.value, root.lower), root.upper), self._searcher.nodes
         return dataclasses.replace(
-            last,
-            value=min(max(last.value, searcher.lower), searcher.upper),
-            lower=searcher.lower,
-            upper=searcher.upper,
-            nodes=searcher.nodes,
+            last, value=value, lower=root.lower, upper=root.upper, nodes=nodes
         )
 
-    def deepen(self, method: Method) -> None:
-        searcher = self._searcher
-        for depth in range(1, self._deepest + 1):
-            searcher.table.forget_guesses()
-            if method == "mtdf":
-                value, _, _, move = searcher.close_in(depth, self._last.value)
-            else:
-                value, _, _, move = searcher.at_root(depth, -math.inf, math.inf)
-            self._update(
-                value=value, best_moves=(move,), line=searcher.line(move, depth), depth=depth
-            )
-            if searcher.lower == searcher.upper and searcher.sure_move is not None:
+    def prove_value(self) -> None:
+        root = self._root
+        for depth, value, move in self._deepen(root, 0.0):
+            line = self._searcher.line(root, move, depth)
+            self._update(value=value, best_moves=(move,), line=line, depth=depth)
+            self._searcher.pause = self._pause
+            if root.lower == root.upper and root.sure_move is not None:
                 self._last = self.so_far()
-                searcher.pause = self._pause
                 return
-            searcher.pause = self._pause
 
     def prove_line(self) -> None:
         """Follow moves that keep the value, until the game ends or its bounds meet."""
-        searcher, game = self._searcher, self._searcher.game
-        node, value, move = searcher.root, searcher.lower, searcher.sure_move
+        game, path, now = self._game, self._searcher.path, self._root
         line: list[Any] = []
         while True:
-            line.append(move)
+            line.append(now.sure_move)
             self._last = dataclasses.replace(self._last, line=tuple(line))
-            searcher.path.enter(game.position(node))
-            node, value = next(n for m, n in game.children(node) if m == move), -value
-            if game.is_over(node) or len(set(game.bounds(node))) == 1:
+            path.enter(game.position(now.node))
+            child = next(n for m, n in game.children(now.node) if m == now.sure_move)
+            now, value = Root(game, child), -now.lower
+            if now.lower == now.upper:
                 break
-            move = self._decide(node, below(value), value, needs_move=True)[1]
+            now.lower = now.upper = value
+            next(_ for _ in self._deepen(now, value) if now.sure_move is not None)
         for _ in line:
-            searcher.path.leave()
+            path.leave()
 
     def sort_moves(self) -> None:
         """Prove of each other move that it is as good as the best, or that it is worse."""
-        searcher, game = self._searcher, self._searcher.game
-        searcher.path.enter(game.position(searcher.root))
-        alpha = -searcher.lower
-        for move, child in legal_children(game, searcher.root, searcher.path.positions):
-            if move != searcher.sure_move and not self._decide(child, alpha, -below(-alpha))[0]:
+        game, path, root = self._game, self._searcher.path, self._root
+        path.enter(game.position(root.node))
+        for move, child in legal_children(game, root.node, path.positions):
+            if move != root.sure_move and self._is_at_most(Root(game, child), -root.lower):
                 self._update(best_moves=(*self._last.best_moves, move))
         self._update(has_every_move=True)
 
-    def _decide(
-        self, node: Any, alpha: float, beta: float, needs_move: bool = False
-    ) -> tuple[bool, Any]:
-        """Whether the node is proved to be worth `beta` or more, and by which move."""
+    def _is_at_most(self, root: Root, value: float) -> bool:
+        # A null window would settle for any move that seems good enough, and never finish a game.
+        steps = self._deepen(root, value)
+        while root.lower <= value < root.upper:
+            next(steps)
+        return root.upper <= value
+
+    def _deepen(self, root: Root, value: float) -> Iterator[tuple[int, float, Any]]:
         for depth in range(1, self._deepest + 1):
             self._searcher.table.forget_guesses()
-            value, low, high, move = self._searcher.search(node, depth, alpha, beta, needs_move)
-            why = low if value >= beta else high
-            if why and why.is_proof:
-                return value >= beta, move
+            if self._method == "mtdf":
+                value, move = self._searcher.close_in(root, depth, value)
+            else:
+                value, move = self._searcher.within(root, depth)
+            yield depth, value, move
         raise _Stop
 
     def _update(self, **changes: Any) -> None:

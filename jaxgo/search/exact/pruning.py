@@ -1,7 +1,7 @@
 """The searches that skip what cannot change the value: alpha-beta, Scout and MTD(f)."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from jaxgo.search.exact.games import Solution, TwoPlayerGame, horizon, legal_children, stuck
@@ -32,14 +32,14 @@ def alpha_beta(
     """
     if not window[0] < window[1]:
         raise ValueError(f"a window runs from a lower value to a higher one, not {window}")
-    searcher = Searcher(game, table, fail_hard=fail_hard)
-    return searcher.solution(searcher.at_root(horizon(depth), *window), depth)
+    searcher, root = Searcher(game, table, fail_hard=fail_hard), Root(game, game.root())
+    return searcher.solution(root, searcher.within(root, horizon(depth), *window), depth)
 
 
 def scout(game: TwoPlayerGame, depth: int | None = None, *, table: int = 0) -> Solution:
     """Alpha-beta that only tests whether each later move beats the best, and measures it if so."""
-    searcher = Searcher(game, table, scouts=True)
-    return searcher.solution(searcher.at_root(horizon(depth), -math.inf, math.inf), depth)
+    searcher, root = Searcher(game, table, scouts=True), Root(game, game.root())
+    return searcher.solution(root, searcher.within(root, horizon(depth)), depth)
 
 
 def mtdf(
@@ -48,22 +48,32 @@ def mtdf(
     """Close in on the value from a guess, by null-window searches that share a table."""
     if not math.isfinite(guess):
         raise ValueError(f"the guess must be a finite number, not {guess}")
-    searcher = Searcher(game, table)
-    return searcher.solution(searcher.close_in(horizon(depth), guess), depth)
+    searcher, root = Searcher(game, table), Root(game, game.root())
+    return searcher.solution(root, searcher.close_in(root, horizon(depth), guess), depth)
 
 
-def below(value: float) -> float:
-    return math.nextafter(value, -math.inf)
+class Root:
+    """A node to search from, with what is proved of it.
+
+    Attributes:
+        lower: Its value is at least this.
+        upper: And at most this.
+        sure_move: A move that reaches `lower`, if one is known.
+    """
+
+    def __init__(self, game: TwoPlayerGame, node: Any) -> None:
+        self.node = node
+        self.lower, self.upper = (
+            (game.value(node),) * 2 if game.is_over(node) else game.bounds(node)
+        )
+        self.sure_move: Any = None
 
 
 class Searcher:
-    """Alpha-beta from one node, which keeps track of what it has proved.
+    """Fail-soft alpha-beta, which also finds what each bound rests on.
 
     Attributes:
-        lower: The value of the root is proved to be at least this.
-        upper: And at most this.
-        sure_move: A move that is proved to reach `lower`, if one is known.
-        pause: Called every few nodes. It may raise to end the search, and the searcher with it.
+        pause: Called before each expansion. It may raise to end the search, and the searcher.
     """
 
     def __init__(
@@ -75,33 +85,31 @@ class Searcher:
         self.pause: Callable[[], None] = lambda: None
         for position in game.earlier():
             self.path.enter(position)
-        self.root = game.root()
-        is_over = game.is_over(self.root)
-        self.lower, self.upper = (game.value(self.root),) * 2 if is_over else game.bounds(self.root)
-        self.sure_move: Any = None
 
-    def at_root(self, depth: float, alpha: float, beta: float) -> Found:
-        value, low, high, move = found = self.search(self.root, depth, alpha, beta, needs_move=True)
-        if low and low.is_proof and value >= self.lower:
-            self.lower, self.sure_move = value, move
+    def within(
+        self, root: Root, depth: float, alpha: float = -math.inf, beta: float = math.inf
+    ) -> tuple[float, Any]:
+        """One search: its value and its move."""
+        value, low, high, move = self._search(root.node, depth, alpha, beta, needs_move=True)
+        if low and low.is_proof and value >= root.lower:
+            root.lower, root.sure_move = value, move
         if high and high.is_proof:
-            self.upper = min(self.upper, value)
-        return found
+            root.upper = min(root.upper, value)
+        return value, move
 
-    def close_in(self, depth: float, guess: float) -> Found:
+    def close_in(self, root: Root, depth: float, guess: float) -> tuple[float, Any]:
         """MTD(f). The move comes from the last search that failed high."""
-        lower, upper, move = -math.inf, self.upper, None
-        value = min(max(guess, self.lower), self.upper)
+        lower, upper, move = -math.inf, root.upper, None
+        value = min(max(guess, root.lower), root.upper)
         while lower < upper:
             beta = math.nextafter(value, math.inf) if value == lower else value
-            value, _, _, tried = self.at_root(depth, below(beta), beta)
-            if value >= beta or value == -math.inf:
-                lower, move = value, tried
-            if value < beta:
-                upper = value
-        return lower, None, None, move
+            value, tried = self.within(root, depth, math.nextafter(beta, -math.inf), beta)
+            if value >= beta or move is None:
+                move = tried
+            lower, upper = (value, upper) if value >= beta else (lower, value)
+        return lower, move
 
-    def search(
+    def _search(
         self, node: Any, depth: float, alpha: float, beta: float, needs_move: bool = False
     ) -> Found:
         game = self.game
@@ -138,16 +146,16 @@ class Searcher:
     def _recall(
         self, lowers: list[Bound], uppers: list[Bound], depth: float, alpha: float, beta: float
     ) -> Found | None:
-        allows = self.path.allows
-        for wants_proof in (True, False):
-            for value, reach, why in lowers:
-                if value >= beta and (why.is_proof if wants_proof else reach >= depth):
-                    if allows(why):
-                        return value, why, None, None
-            for value, reach, why in uppers:
-                if value <= alpha and (why.is_proof if wants_proof else reach >= depth):
-                    if allows(why):
-                        return value, None, why, None
+        low = self._first([bound for bound in lowers if bound.value >= beta], depth)
+        high = self._first([bound for bound in uppers if bound.value <= alpha], depth)
+        if high and (not low or high.support.is_proof):
+            return high.value, None, high.support, None
+        return low and (low.value, low.support, None, None)
+
+    def _first(self, bounds: list[Bound], depth: float) -> Bound | None:
+        for bound in bounds:
+            if (bound.support.is_proof or bound.depth >= depth) and self.path.allows(bound.support):
+                return bound
         return None
 
     def _try_moves(
@@ -162,6 +170,7 @@ class Searcher:
     ) -> Found:
         game, past = self.game, self.path.positions
         children = game.children(node)
+        hint = self._refutation(children, beta, hint)
         if hint is not None:
             children = sorted(children, key=lambda pair: pair[0] != hint)
         best: tuple[float, Support | None, Any, Hashable | None] | None = None
@@ -175,9 +184,9 @@ class Searcher:
                 needs.add(reached)
                 continue
             null = math.nextafter(floor, math.inf) if self._scouts and best else beta
-            value, low, high, _ = self.search(child, depth - 1, -null, -floor)
+            value, low, high, _ = self._search(child, depth - 1, -null, -floor)
             if null < beta and floor < -value < beta:
-                value, low, high, _ = self.search(child, depth - 1, -beta, -floor)
+                value, low, high, _ = self._search(child, depth - 1, -beta, -floor)
             if best is None or -value > best[0]:
                 best = -value, high, move, reached
             if -value >= beta or (-value >= most and high):
@@ -204,10 +213,23 @@ class Searcher:
             return (beta, low, None, move) if value > beta else (alpha, None, high, move)
         return value, low, high, move
 
-    def line(self, first: Any, longest: float) -> tuple[Any, ...]:
+    def _refutation(self, children: Sequence[tuple[Any, Any]], beta: float, otherwise: Any) -> Any:
+        """A move that is already proved to cut off. An estimate might pre-empt it."""
+        game = self.game
+        for move, child in children if self._has_table else ():
+            if game.position(child) in self.path.positions and not game.may_repeat(move):
+                continue
+            if (game.value(child) if game.is_over(child) else game.bounds(child)[1]) <= -beta:
+                return move
+            if entry := self.table.find(game.key(child)):
+                if self._first([b for b in entry.uppers if b.value <= -beta], math.inf):
+                    return move
+        return otherwise
+
+    def line(self, root: Root, first: Any, longest: float) -> tuple[Any, ...]:
         """A move, and then the table's favourites."""
         line: list[Any] = []
-        node, move, past = self.root, first, {*self.game.earlier()}
+        node, move, past = root.node, first, {*self.game.earlier()}
         while move is not None and len(line) < longest and not self.game.is_over(node):
             past.add(self.game.position(node))
             after = [n for m, n in legal_children(self.game, node, past) if m == move]
@@ -219,10 +241,10 @@ class Searcher:
             move = entry.move if entry else None
         return tuple(line)
 
-    def solution(self, found: Found, depth: int | None) -> Solution:
+    def solution(self, root: Root, found: tuple[float, Any], depth: int | None) -> Solution:
         """With only the first move of the line, since a cut-off says nothing of the rest."""
-        value, move = found[0], found[3]
-        if self.lower == self.upper and self.sure_move is not None:
-            value, move = self.lower, self.sure_move
+        value, move = found
+        if root.lower == root.upper and root.sure_move is not None:
+            value, move = root.lower, root.sure_move
         moves = () if move is None else (move,)
-        return Solution(value, self.lower, self.upper, moves, moves, self.nodes, depth)
+        return Solution(value, root.lower, root.upper, moves, moves, self.nodes, depth)
