@@ -8,9 +8,10 @@ from typing import Any
 
 
 class TwoPlayerGame(abc.ABC):
-    """A finite zero-sum game in which two players take turns. Nodes and moves are of any type.
+    """A finite zero-sum game in which two players take turns.
 
-    A subclass needs the first four methods. Values are for the player to move.
+    A subclass needs the first four methods. Nodes and moves may be anything but None. Values are
+    for the player to move.
     """
 
     @abc.abstractmethod

@@ -95,6 +95,8 @@ class Searcher:
             root.lower, root.sure_move = value, move
         if high and high.is_proof:
             root.upper = min(root.upper, value)
+            if value == -math.inf:  # No move can fail high, and none is worse than another.
+                root.sure_move = move
         return value, move
 
     def close_in(self, root: Root, depth: float, guess: float) -> tuple[float, Any]:
@@ -150,7 +152,14 @@ class Searcher:
         high = self._first([bound for bound in uppers if bound.value <= alpha], depth)
         if high and (not low or high.support.is_proof):
             return high.value, None, high.support, None
-        return low and (low.value, low.support, None, None)
+        if low:
+            return low.value, low.support, None, None
+        for bound in lowers:
+            if bound.value > alpha and self._first([bound], depth):
+                high = self._first([each for each in uppers if each.value == bound.value], depth)
+                if high:
+                    return bound.value, bound.support, high.support, None
+        return None
 
     def _first(self, bounds: list[Bound], depth: float) -> Bound | None:
         for bound in bounds:
@@ -221,9 +230,9 @@ class Searcher:
                 continue
             if (game.value(child) if game.is_over(child) else game.bounds(child)[1]) <= -beta:
                 return move
-            if entry := self.table.find(game.key(child)):
-                if self._first([b for b in entry.uppers if b.value <= -beta], math.inf):
-                    return move
+            entry = self.table.find(game.key(child))
+            if entry and self._first([b for b in entry.uppers if b.value <= -beta], math.inf):
+                return move
         return otherwise
 
     def line(self, root: Root, first: Any, longest: float) -> tuple[Any, ...]:
