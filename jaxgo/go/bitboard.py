@@ -21,6 +21,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int32, UInt32
 
+from jaxgo.go.batching import stage
+
 Points: TypeAlias = UInt32[Array, "... words batch"]
 Wide: TypeAlias = UInt32[Array, "... wide batch"]  # see `Grid.with_margins`
 Point: TypeAlias = Int32[Array, "... batch"]
@@ -99,25 +101,14 @@ class Grid:
 
     def unpack(self, points: UInt32[Array, "... words"]) -> Bool[Array, "... rows cols"]:
         """The inverse of `pack`."""
-        lead = points.shape[:-1]
-        # Each row's own words first: then the bits come out in place, with no second pass.
-        pieces = [
-            self._window(points, row * self.stride + col)
-            for row in range(self.rows)
-            for col in range(0, self.cols, 32)
-        ]
-        rows = jnp.stack(pieces, -1)[..., None]
-        shape = (*rows.shape[:-1], min(self.cols, 32))
-        bits = (rows >> lax.broadcasted_iota(jnp.uint32, shape, len(shape) - 1)) & 1
-        width = -(-self.cols // 32) * shape[-1]
-        return bits.astype(bool).reshape(*lead, self.rows, width)[..., : self.cols]
+        return _as_board(self, _flags(_close_gaps(self, points)))
 
-    def _window(self, points: UInt32[Array, "... words"], start: int) -> UInt32[Array, "..."]:
-        word, bit = divmod(start, 32)
-        low = points[..., word] >> bit
-        if bit == 0 or word + 1 == self.words:
-            return low
-        return low | (points[..., word + 1] << (32 - bit))
+    def with_pass(self, points: UInt32[Array, "... words"]) -> Bool[Array, "... moves"]:
+        """A flag for each move: the points, and then the pass, which is set."""
+        closed, last = _close_gaps(self, points), self.rows * self.cols
+        word = lax.broadcasted_iota(jnp.int32, closed.shape, closed.ndim - 1)
+        closed |= jnp.where(word == last // 32, np.uint32(1 << last % 32), np.uint32(0))
+        return _flags(closed).reshape(*closed.shape[:-1], 32 * closed.shape[-1])[..., : last + 1]
 
     def beside(self, points: Points) -> Points:
         """The neighbours of the points. Bits off the board may be set."""
@@ -158,6 +149,55 @@ class Grid:
         starts = 32 * lax.broadcasted_iota(jnp.int32, shape, len(shape) - 2)
         # XLA defines a shift by 32 or more to give zero.
         return np.uint32(1) << (point[..., None, :] - starts).astype(jnp.uint32)
+
+
+@stage
+def _close_gaps(grid: Grid, points: UInt32[Array, "... words"]) -> UInt32[Array, "... closed"]:
+    """Squeeze out the unused bits, so that move m is bit m."""
+    words = grid.rows * grid.cols // 32 + 1
+    keep = [(0, 0, 0)] * (points.ndim - 1)
+    closed = jnp.zeros((*points.shape[:-1], words), jnp.uint32)
+    for (ahead, _), piece in _pieces(grid).items():
+        source = lax.pad(points, np.uint32(0), [*keep, (-ahead, words + ahead - grid.words, 0)])
+        down, up, mask = piece.reshape(3, *[1] * len(keep), words)
+        closed |= (source >> down << up) & mask
+    return closed
+
+
+@functools.cache
+def _pieces(grid: Grid) -> dict[tuple[int, int], np.ndarray]:
+    """For each word of moves, the runs of bits that fill it: two shifts and a mask for each.
+
+    The key says how many words ahead a run comes from, and which of the word's rows it is.
+    """
+    pieces: dict[tuple[int, int], np.ndarray] = {}
+    for move in range(grid.rows * grid.cols):
+        (row, col), (word, bit) = divmod(move, grid.cols), divmod(move, 32)
+        source, place = divmod(row * grid.stride + col, 32)
+        blank = np.zeros((3, grid.rows * grid.cols // 32 + 1), np.uint32)
+        piece = pieces.setdefault((source - word, row - 32 * word // grid.cols), blank)
+        piece[:2, word] = max(place - bit, 0), max(bit - place, 0)
+        piece[2, word] |= 1 << bit
+    return pieces
+
+
+@stage
+def _flags(words: UInt32[Array, "... words"]) -> Bool[Array, "... words 32"]:
+    # Byte by byte, a CPU makes all 32 flags in one register: three times as fast as by words.
+    bits = (1 << np.arange(32, dtype=np.uint32)).astype("<u4").view(np.uint8).reshape(32, 4).T
+    found = (
+        (words >> 8 * byte).astype(jnp.uint8)[..., None]
+        & np.expand_dims(bit, (*range(words.ndim),))
+        for byte, bit in enumerate(bits)
+    )
+    return functools.reduce(jnp.bitwise_or, found) != 0
+
+
+@stage
+def _as_board(grid: Grid, flags: Bool[Array, "... closed 32"]) -> Bool[Array, "... rows cols"]:
+    *lead, words, _ = flags.shape
+    points = flags.reshape(*lead, 32 * words)[..., : grid.rows * grid.cols]
+    return points.reshape(*lead, grid.rows, grid.cols)
 
 
 def shift(points: Points, step: int) -> Points:

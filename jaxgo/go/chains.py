@@ -7,7 +7,7 @@ A chain's label is half the number of one of its points, rounded down. Points 2k
 side by side, so two chains of one colour never share a label.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +16,9 @@ from jaxtyping import Array, Bool, Int32, UInt32
 
 from jaxgo.go.batching import stage
 from jaxgo.go.bitboard import Grid, Point, Points, count, is_empty, keep_if, one_of, union
+
+# All ones or all zeros for each game. A CPU applies one faster than it selects by a flag.
+Mask: TypeAlias = UInt32[Array, "... 1 batch"]
 
 
 class Position(NamedTuple):
@@ -39,6 +42,14 @@ class Probe(NamedTuple):
     theirs: Array
     atari: Array
     labels: Array
+
+
+class Verdict(NamedTuple):
+    """What a move has done to the chains that it touches."""
+
+    enemy_in_atari: Mask  # one for each side of the stone
+    own_in_atari: Mask
+    is_ko: Mask
 
 
 def label_bits(grid: Grid) -> int:
@@ -93,11 +104,11 @@ def place_stone(
     if suicide:
         lost = ~_breathes(probe) & ~is_empty(stone)
         mine, removed = _give_up(mine, removed, merged, lost)
-    groups, empty = _survivors(grid, probe, neighbours, chains, merged, mine, theirs)
-    liberties, taken = _count_liberties(grid, groups, empty, removed)
-    atari, labels, ko = _mark(
-        position, point, probe, touched, groups, liberties, merged, removed, taken
-    )
+    *liberties, taken = _count_liberties(grid, chains, merged, _empty(grid, mine, theirs), removed)
+    verdict = _verdict(probe, neighbours, *liberties, taken, lost)
+    atari, ko = _mark(position.atari, touched, chains, merged, removed, verdict)
+    # Outside a stage, a loop can update the labels in place.
+    labels = (position.labels & ~merged[None]) | (_label_of(grid, point) & merged[None])
     waiting = _next_to_removed(grid, atari, removed, touched, stone)
     return Position(theirs, mine, atari, labels, ko), jnp.where(lost, -taken, taken), waiting
 
@@ -108,14 +119,11 @@ def rescue_one(grid: Grid, position: Position, waiting: Points) -> tuple[Positio
     return position._replace(atari=atari), waiting
 
 
-@stage
 def keep_stopped(moved: Bool[Array, " batch"], before: Position, after: Position) -> Position:
     """Undo the pass that was given to the games that did not move."""
-    return after._replace(
-        mine=jnp.where(moved[None], after.mine, before.mine),
-        theirs=jnp.where(moved[None], after.theirs, before.theirs),
-        ko=jnp.where(moved[None], after.ko, before.ko),
-    )
+    old, new = ([each.mine, each.theirs, each.ko] for each in (before, after))
+    mine, theirs, ko = _blend(_stored_mask(moved), new, old)
+    return after._replace(mine=mine, theirs=theirs, ko=ko)
 
 
 def stones_after(grid: Grid, position: Position, point: Point) -> tuple[Points, Points]:
@@ -152,18 +160,36 @@ def _probe(grid: Grid, position: Position, points: Points) -> Probe:
     return Probe(board, mine, theirs, atari, union(position.labels & points[None], -2))
 
 
-def _answer(word: UInt32[Array, " batch"], points: Point) -> UInt32[Array, "points 1 batch"]:
-    """All ones for each point whose bit is set in a probe's word, else zero."""
-    topmost = word[None] << (~points & 31).astype(jnp.uint32)
-    return (topmost.astype(jnp.int32) >> 31).astype(jnp.uint32)[:, None]
+def _mask(flags: Array) -> Mask:
+    return -flags.astype(jnp.uint32)[..., None, :]
 
 
 @stage
+def _blend(mask: Mask, ones: list[Points], others: list[Points]) -> list[Points]:
+    return [(one & mask) | (other & ~mask) for one, other in zip(ones, others, strict=True)]
+
+
+def _answer(word: Array, points: Array) -> Mask:
+    """Whether each point's bit is set in a probe's word."""
+    topmost = word[..., None, :] << (~points & 31).astype(jnp.uint32)
+    return (topmost.astype(jnp.int32) >> 31).astype(jnp.uint32)[..., None, :]
+
+
 def _chains_at(position: Position, probe: Probe, points: Point) -> Points:
-    chains = position.mine[None] & _answer(probe.mine, points)
-    chains |= position.theirs[None] & _answer(probe.theirs, points)
-    for label, word in zip(position.labels, probe.labels, strict=True):
-        chains &= ~(label[None] ^ _answer(word, points))
+    return _matching(position, *_answers(probe, points))
+
+
+@stage
+def _answers(probe: Probe, points: Point) -> tuple[Mask, Mask, Mask]:
+    label = _answer(probe.labels, points[None])
+    return _answer(probe.mine, points), _answer(probe.theirs, points), label
+
+
+@stage
+def _matching(position: Position, is_mine: Array, is_theirs: Array, label: Array) -> Points:
+    chains = (position.mine[None] & is_mine) | (position.theirs[None] & is_theirs)
+    for plane, bit in zip(position.labels, label, strict=True):
+        chains &= ~(plane[None] ^ bit)
     return chains
 
 
@@ -195,55 +221,48 @@ def _give_up(
 
 
 @stage
-def _survivors(
-    grid: Grid,
-    probe: Probe,
-    neighbours: Point,
-    chains: Points,
-    merged: Points,
-    mine: Points,
-    theirs: Points,
-) -> tuple[Points, Points]:
-    """The chains whose liberties need counting, and the empty points.
-
-    Four counts suffice: a stone that stays has a side with no surviving enemy, and the merged
-    chain takes that side's place.
-    """
-    survives = _answer(probe.theirs & ~probe.atari, neighbours)
-    groups = (chains & survives) | ((merged & mine)[None] & ~survives)
-    return groups, ~(mine | theirs) & grid.board
+def _empty(grid: Grid, mine: Points, theirs: Points) -> Points:
+    return ~(mine | theirs) & grid.board
 
 
 @stage
 def _count_liberties(
-    grid: Grid, groups: Points, empty: Points, removed: Points
-) -> tuple[Int32[Array, "4 batch"], Int32[Array, " batch"]]:
-    return count(grid.beside(groups) & empty[None]), count(removed)
+    grid: Grid, chains: Array, merged: Points, empty: Points, removed: Points
+) -> tuple[Int32[Array, "4 batch"], Int32[Array, " batch"], Int32[Array, " batch"]]:
+    beside = count(grid.beside(chains) & empty[None])
+    return beside, count(grid.beside(merged) & empty), count(removed)
+
+
+@stage
+def _verdict(
+    probe: Probe,
+    neighbours: Point,
+    liberties: Int32[Array, "4 batch"],
+    own_liberties: Int32[Array, " batch"],
+    taken: Int32[Array, " batch"],
+    lost: Bool[Array, " batch"],
+) -> Verdict:
+    survives = _answer(probe.theirs & ~probe.atari, neighbours)
+    # A lone stone that took one stone, and has no other liberty, could be taken straight back.
+    is_ko = (taken == 1) & (probe.theirs == probe.board) & ((probe.theirs & probe.atari) != 0)
+    own_in_atari = (own_liberties == 1) & ~lost
+    return Verdict(survives & _mask(liberties == 1), _mask(own_in_atari), _mask(is_ko))
 
 
 @stage
 def _mark(
-    position: Position,
-    point: Point,
-    probe: Probe,
-    touched: Points,
-    groups: Points,
-    liberties: Int32[Array, "4 batch"],
-    merged: Points,
-    removed: Points,
-    taken: Int32[Array, " batch"],
-) -> tuple[Points, Points, Points]:
-    atari = position.atari & ~touched
-    for group, its_liberties in zip(groups, liberties, strict=True):
-        atari |= keep_if(its_liberties == 1, group)
+    atari: Points, touched: Points, chains: Array, merged: Points, removed: Points, verdict: Verdict
+) -> tuple[Points, Points]:
+    atari = (atari & ~touched) | (merged & verdict.own_in_atari)
+    for chain, in_atari in zip(chains, verdict.enemy_in_atari, strict=True):
+        atari |= chain & in_atari
+    return atari, removed & verdict.is_ko
 
-    bit = lax.broadcasted_iota(jnp.int32, probe.labels.shape, 0)
-    label = (-((point[None] >> (bit + 1)) & 1)).astype(jnp.uint32)[:, None]
-    labels = (position.labels & ~merged[None]) | (label & merged[None])
 
-    # A lone stone that took one stone, and has no other liberty, could be taken straight back.
-    is_ko = (taken == 1) & (probe.theirs == probe.board) & ((probe.theirs & probe.atari) != 0)
-    return atari, labels, keep_if(is_ko, removed)
+@stage
+def _label_of(grid: Grid, point: Point) -> Mask:
+    bit = lax.broadcasted_iota(jnp.int32, (label_bits(grid), len(point)), 0)
+    return _mask((point[None] >> (bit + 1)) & 1)
 
 
 def _free(grid: Grid, position: Position, waiting: Points, point: Point) -> tuple[Points, Points]:
@@ -259,3 +278,4 @@ def _next_to_removed(
 
 
 _one_of = stage(one_of)
+_stored_mask = stage(_mask)

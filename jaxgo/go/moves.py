@@ -9,8 +9,8 @@ from jax.typing import ArrayLike
 
 from jaxgo.go import superko
 from jaxgo.go.batching import batch_first, batch_last, per_game, stage
-from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, is_empty, keep_if
-from jaxgo.go.chains import Position, breathing_points, empty_points, keep_stopped, place
+from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, Wide, is_empty
+from jaxgo.go.chains import Position, empty_points, keep_stopped, place
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.go.state import End, State, grid_of, is_over, require_one_game, stones_of
 
@@ -129,7 +129,9 @@ def begin(state: State) -> State:
     history = state._history
     if history is not None:
         turn = superko.Turn(state._to_play, state.move_number)
-        entry = superko.entry_of(state.rules, history.symmetry, position.mine, position.theirs, turn)
+        entry = superko.entry_of(
+            state.rules, history.symmetry, position.mine, position.theirs, turn
+        )
         history = superko.remember(
             state.rules, history, position, entry, turn.number, turn.number == 0
         )
@@ -163,19 +165,32 @@ def _settle(state: State, position: Position, is_new: Array | None, in_turn: boo
     )
 
 
-def _no_lone_suicide(grid: Grid, position: Position) -> Points:
-    joins_a_chain = empty_points(grid, position) & grid.beside(position.mine)
-    return breathing_points(grid, position) | joins_a_chain
-
-
-def _placeable(rules: Rules, position: Position) -> Points:
-    """The points that are legal but for ko."""
-    return (_no_lone_suicide if rules.suicide else breathing_points)(Grid(*rules.size), position)
+def _placeable(rules: Rules, position: Position, banned: Points) -> Points:
+    """The points that are not banned, and where the rule on suicide lets a stone be played."""
+    return _supported(rules, position, _support(rules, position), banned)
 
 
 @stage
+def _support(rules: Rules, position: Position) -> Wide:
+    """What a new stone must have beside it. With suicide allowed, any friend will do."""
+    grid, (mine, theirs, atari, *_) = Grid(*rules.size), position
+    useless = theirs & ~atari if rules.suicide else (theirs & ~atari) | (mine & atari)
+    return grid.with_margins(~useless & grid.board)
+
+
+@stage
+def _supported(rules: Rules, position: Position, support: Wide, banned: Points) -> Points:
+    grid = Grid(*rules.size)
+    return empty_points(grid, position) & grid.around(support) & ~banned
+
+
 def _allowed(rules: Rules, position: Position, live: Array) -> Points:
-    return keep_if(live, _placeable(rules, position) & ~position.ko)
+    return _placeable(rules, position, _banned(position.ko, live))
+
+
+@stage
+def _banned(ko: Points, live: Array) -> Points:
+    return ko | (live.astype(jnp.uint32) - 1)[None]
 
 
 @per_game
@@ -188,7 +203,7 @@ def _why_illegal(state: State, move: Array) -> Array:
         | _holds(grid, batch_last(state._legal), point),
         Illegal.OFF_BOARD: point == NOWHERE,
         Illegal.OCCUPIED: ~_holds(grid, empty_points(grid, position), point),
-        Illegal.SUICIDE: ~_holds(grid, _placeable(state.rules, position), point),
+        Illegal.SUICIDE: ~_holds(grid, _placeable(state.rules, position, position.ko & 0), point),
         Illegal.KO: _holds(grid, position.ko, point),
     }
     codes = [np.int8(reason) for reason in reasons]

@@ -100,6 +100,4 @@ def board(state: State) -> Array:
 @jax.jit
 def legal_moves(state: State) -> Array:
     """bool[rows * cols + 1]: the moves that `play` accepts. The last, the pass, is always set."""
-    lead = state.end.shape
-    points = grid_of(state).unpack(state._legal).reshape(*lead, state.rules.pass_move)
-    return jnp.pad(points, [(0, 0)] * len(lead) + [(0, 1)], constant_values=True)
+    return grid_of(state).with_pass(state._legal)

@@ -6,6 +6,8 @@ each colour, a key that is the sum of its words. One more stone adds a power of 
 where in its word the stone lies. Those few suspects are then played, and their hashes looked up.
 """
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -42,9 +44,9 @@ class Turn(NamedTuple):
 
 def blank_history(rules: Rules) -> History:
     # A CPU reduces axes of at most 32 in one pass, so the moves are folded into such axes.
-    runs = -(-(rules.max_moves + 1) // 32)
-    blocks = -(-runs // 32)
-    entries = jnp.zeros((4, blocks, -(-runs // blocks), 32), jnp.uint32)
+    total = -(-(rules.max_moves + 1) // 32)
+    runs = min(math.ceil(math.sqrt(total) / 1.5), 32)
+    entries = jnp.zeros((4, -(-total // runs), runs, 32), jnp.uint32)
     return History(entries, jnp.zeros(Grid(*rules.size).words, jnp.uint32), jnp.int32(0))
 
 
@@ -57,9 +59,12 @@ def entry_of(rules: Rules, symmetry: Array, mine: Points, theirs: Points, turn: 
         planes = orientation.orient(planes, orientation.inverse(symmetry))
         return grid.pack(jnp.moveaxis(planes, -1, 0))
 
-    stones = _by_colour(mine, theirs, turn.colour)
-    unturn_all = jax.vmap(unturn, in_axes=(-1, 0), out_axes=-1)
-    stones = lax.cond(symmetry.any(), unturn_all, lambda sets, _: sets, stones, symmetry)
+    def unturn_all(flat: Array) -> Array:
+        return jax.vmap(unturn, (-1, 0), -1)(flat.reshape(2, *mine.shape), symmetry).ravel()
+
+    # Flat, or XLA would lay the stones out to suit the rare branch, and copy them twice.
+    flat = _by_colour(mine, theirs, turn.colour).ravel()
+    stones = lax.cond(symmetry.any(), unturn_all, lambda flat: flat, flat).reshape(2, *mine.shape)
     side = ((turn.colour == BLACK) & (rules.ko == "situational")).astype(jnp.uint32)
     return _add_up(stones, _scramble(stones), side)
 
@@ -141,7 +146,8 @@ def _repeats(
     position, turn, point, symmetry = _take((position, turn, point, history.symmetry), games)
     mine, theirs = stones_after(Grid(*rules.size), position, jnp.where(point < 0, NOWHERE, point))
     entry = entry_of(rules, symmetry, theirs, mine, turn._replace(colour=-turn.colour))
-    return _has_seen(history.entries.at[games].get(mode="promise_in_bounds"), entry, turn.number)
+    hashes = history.entries.at[games, 2:].get(mode="promise_in_bounds")
+    return _has_seen(hashes, entry, turn.number)
 
 
 @stage
@@ -196,11 +202,26 @@ def _key_changes(entries: Array, entry: Array, colour: Array) -> Array:
     return then - _each(jnp.where(black, entry[0], entry[1]))
 
 
-@stage
 def _one_stone_short(
     entries: Array, entry: Array, colour: Array, before: Array
 ) -> UInt32[Array, " batch"]:
     """The bits at which one more stone would give the mover an earlier key."""
+    block = entries.shape[3] * 32
+
+    def in_block(index: Array, bits: Array) -> Array:
+        keys = lax.dynamic_slice_in_dim(entries, index, 1, axis=2)
+        return bits | _one_bit_changes(keys, entry, colour, before - index * block)
+
+    def in_used_blocks() -> Array:
+        blocks = jnp.minimum((before.max() + block - 1) // block, entries.shape[2])
+        return lax.fori_loop(np.int32(0), blocks, in_block, entry[0] & 0)
+
+    # An accelerator reads the whole history sooner than it tests a loop.
+    whole = functools.partial(_one_bit_changes, entries, entry, colour, before)
+    return lax.platform_dependent(cpu=in_used_blocks, default=whole)
+
+
+def _one_bit_changes(entries: Array, entry: Array, colour: Array, before: Array) -> Array:
     change = _key_changes(entries, entry, colour)
     is_one_bit = (change & (change - 1) == 0) & (_numbers(entries) < _each(before))
     return lax.reduce_or(jnp.where(is_one_bit, change, 0), (1, 2, 3))
@@ -221,9 +242,9 @@ def _opponent_unchanged(entries: Array, entry: Array, turn: Turn) -> Bool[Array,
 
 
 @stage
-def _has_seen(entries: Array, entry: Array, number: Array) -> Bool[Array, " batch"]:
-    same = (entries[:, 2] == _each(entry[2])) & (entries[:, 3] == _each(entry[3]))
-    return _anywhere(same & (_numbers(entries) <= _each(number)))
+def _has_seen(hashes: Array, entry: Array, number: Array) -> Bool[Array, " batch"]:
+    same = (hashes[:, 0] == _each(entry[2])) & (hashes[:, 1] == _each(entry[3]))
+    return _anywhere(same & (_numbers(hashes) <= _each(number)))
 
 
 def _anywhere(found: Array) -> Array:

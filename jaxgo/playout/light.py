@@ -1,5 +1,7 @@
 """The light policy: a uniform choice among the legal points that are not one's own eyes."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -68,45 +70,33 @@ def _candidates(grid: Grid, ko: Points, breath: Wide, not_mine: Wide, theirs: Wi
 
 def pick(points: Points, random: UInt32[Array, " batch"]) -> Point:
     """A uniform choice from each set, or NOWHERE from an empty one."""
-    counts = _counts(points)
-    through = _running_total(counts)
-    rank = _rank(through, random)
-    word, place = _locate(points, counts, through, rank)
-    return _nth_bit(word, place)
+    place = _locate(_counts(points), random)
+    return _nth_bit(_word_at(points, place), place)
 
 
 @stage
-def _counts(points: Points) -> Int32[Array, "words batch"]:
-    return lax.population_count(points).astype(jnp.int32)
-
-
-@stage
-def _running_total(counts: Int32[Array, "words batch"]) -> Int32[Array, "words batch"]:
-    earlier = np.tri(len(counts), dtype=bool).T[:, :, None]
-    return jnp.where(earlier, counts[:, None], 0).sum(0, dtype=jnp.int32)
-
-
-@stage
-def _rank(
-    through: Int32[Array, "words batch"], random: UInt32[Array, " batch"]
-) -> Int32[Array, " batch"]:
-    """random * total / 2**32, in halves because 64-bit integers may be off."""
-    total = through[-1].astype(jnp.uint32)
-    return (((random >> 16) * total + (((random & 0xFFFF) * total) >> 16)) >> 16).astype(jnp.int32)
+def _counts(points: Points) -> UInt32[Array, "words batch"]:
+    return lax.population_count(points)
 
 
 @stage
 def _locate(
-    points: Points,
-    counts: Int32[Array, "words batch"],
-    through: Int32[Array, "words batch"],
-    rank: Int32[Array, " batch"],
-) -> tuple[UInt32[Array, " batch"], UInt32[Array, " batch"]]:
-    """The word that holds the point of this rank, and 32 * its index + the rank within it."""
-    within = (rank[None] - through + counts).astype(jnp.uint32)
-    holds = within < counts.astype(jnp.uint32)
-    place = 32 * lax.broadcasted_iota(jnp.uint32, points.shape, 0) + within
-    return union(jnp.where(holds, points, 0), 0), union(jnp.where(holds, place, 0), 0)
+    counts: UInt32[Array, "words batch"], random: UInt32[Array, " batch"]
+) -> UInt32[Array, " batch"]:
+    """Draw a rank, and return 32 * the word that holds it + the rank within that word."""
+    through = list(itertools.accumulate(counts))
+    # random * total / 2**32, in halves because 64-bit integers may be off.
+    rank = ((random >> 16) * through[-1] + (((random & 0xFFFF) * through[-1]) >> 16)) >> 16
+    place = rank
+    for word, passed in enumerate(through[:-1]):
+        place += jnp.where(passed <= rank, 32 - counts[word], 0)
+    return place
+
+
+@stage
+def _word_at(points: Points, place: UInt32[Array, " batch"]) -> UInt32[Array, " batch"]:
+    holds = lax.broadcasted_iota(jnp.uint32, points.shape, 0) == place[None] >> 5
+    return union(jnp.where(holds, points, 0), 0)
 
 
 @stage

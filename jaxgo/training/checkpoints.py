@@ -47,7 +47,8 @@ class Checkpoints:
                 if iteration not in manager.all_steps():
                     manager.save(iteration, args=ocp.args.Composite(**parts), force=True)
         except (OSError, ValueError) as error:
-            cause = str(error).partition("[")[0]
+            # TensorStore appends its own internals in brackets.
+            cause = getattr(error, "strerror", None) or str(error).partition(" [")[0]
             raise OSError(
                 f"cannot save checkpoint {iteration}; older ones are kept: {cause}"
             ) from error
