@@ -1,5 +1,13 @@
-"""Dead stones and territory at the end of a game."""
+"""Dead stones and territory.
 
-from jaxgo.territory.methods import dead_stones
+In reading order: `regions` makes graphs of a position; `network`, `crf`, `mrf`, `simple` and
+`gnugo` say who owns each point; `methods` puts them behind one interface; `counting` gives the
+result. `ising` is inference on any planar graph, and knows nothing of Go.
+"""
 
-__all__ = ["dead_stones"]
+from jaxgo.territory import ising
+from jaxgo.territory.cooperative import Label, label
+from jaxgo.territory.counting import Count, count
+from jaxgo.territory.methods import METHODS, dead_stones, ownership
+
+__all__ = ["METHODS", "Count", "Label", "count", "dead_stones", "ising", "label", "ownership"]

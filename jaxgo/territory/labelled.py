@@ -37,6 +37,10 @@ class Games(NamedTuple):
     def take(self, chosen: Sequence[int] | np.ndarray) -> "Games":
         return Games([self.records[i] for i in chosen], self.boards[chosen], self.dead[chosen])
 
+    def settled(self) -> "Games":
+        """The games whose borders are closed. In the others, dead stones were left unmarked."""
+        return self.take(np.flatnonzero(regions.is_settled(self.owners)))
+
     def part(self, name: str, most: int | None = None) -> "Games":
         """The "test" (25%), "validation" (10%) or "training" games, in a shuffled order.
 
@@ -76,7 +80,7 @@ def read(path: str | os.PathLike[str]) -> Games:
             continue
         for point in listed[Path(record.file).name]:
             place = tuple(ord(letter) - ord("a") for letter in point[::-1])
-            if len(place) != 2 or not all(0 <= i < n for i, n in zip(place, off.shape, strict=True)):
+            if len(place) != 2 or not (0 <= place[0] < len(off) and 0 <= place[1] < off.shape[1]):
                 raise ValueError(f"{TABLE} gives {record.file} the point {point!r}, off the board")
             off[place] = stones[place] != 0
     return Games(records, boards, dead)
@@ -90,7 +94,12 @@ def boards_of(records: Sequence[sgf.Record], move: np.ndarray | None = None) -> 
 
 
 def errors(games: Games, dead: np.ndarray) -> Errors:
-    """How wrong some dead stones are.
+    """How wrong some dead stones are."""
+    return Errors(*(100 * float(wrong.mean()) for wrong in mistakes(games, dead)))
+
+
+def mistakes(games: Games, dead: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Whether each block, each stone, each game and each winner is wrong.
 
     A block is wrong if half its stones are, and a game if any stone is. The winner is by area.
     """
@@ -102,13 +111,12 @@ def errors(games: Games, dead: np.ndarray) -> Errors:
         np.sign(regions.owners(games.boards * ~off).sum((1, 2)) - komi)
         for off in (dead, games.dead)
     )
-    shares = (
+    return (
         (2 * regions.total(blocks, wrong) >= sizes)[sizes > 0],
         wrong[stones],
         wrong.any((1, 2)),
         ours != theirs,
     )
-    return Errors(*(100 * float(share.mean()) for share in shares))
 
 
 def _listed(table: Path) -> dict[str, list[str]]:

@@ -1,21 +1,118 @@
 """The methods that say who owns each point, behind one interface."""
 
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
 import jax
 import numpy as np
-from scipy import ndimage
+from jax.typing import ArrayLike
 
-import jaxgo
+from jaxgo.go.rules import MAX_SIZE
+from jaxgo.go.state import State, board
+from jaxgo.territory import crf, gnugo, mrf, network, parameters, regions, simple
+
+Weights: TypeAlias = str | os.PathLike[str] | None
+Predictor: TypeAlias = Callable[[np.ndarray], np.ndarray]
+
+_POINTS_AT_ONCE = 1 << 16
+
+_FIXED: dict[str, Predictor] = {
+    "naive": regions.owners,
+    "influence": simple.by_influence,
+    "playouts": simple.by_playouts,
+    "gnugo": gnugo.ownership,
+}
+# name -> its array in a file of fields, and the function that takes it
+_FIELDS: dict[str, tuple[str, Callable[..., np.ndarray]]] = {
+    "crf": ("crf", functools.partial(crf.ownership, decode=crf.by_matching)),
+    "crf-elimination": ("crf", functools.partial(crf.ownership, decode=crf.by_plain_order)),
+    "crf-min-fill": ("crf", functools.partial(crf.ownership, decode=crf.by_min_fill)),
+    "crf-junction": ("crf", functools.partial(crf.ownership, decode=crf.by_junction)),
+    "crf-belief": ("crf-belief", functools.partial(crf.ownership, decode=crf.by_belief)),
+    "mrf": ("mrf", mrf.by_belief),
+    "mrf-cut": ("mrf-cut", mrf.by_cut),
+}
+
+METHODS = ("network", *_FIELDS, *_FIXED)
 
 
-def dead_stones(state: jaxgo.State, method: str = "default") -> np.ndarray:
-    """bool[rows, cols]: the stones to take off before counting. Not for use under `jit`."""
-    if method not in ("default", "playouts"):
-        raise ValueError(f"no method {method!r}; choose from default, playouts")
-    stones = np.asarray(jaxgo.board(state))
-    start = jaxgo.from_board(jaxgo.Rules(stones.shape, ko="simple"), stones)
-    owner = np.asarray(jaxgo.playouts(jax.random.key(0), start, 128).ownership)
-    dead = np.zeros(stones.shape, bool)
-    for colour in (jaxgo.BLACK, jaxgo.WHITE):
-        blocks, _ = ndimage.label(stones == colour)
-        dead |= (blocks > 0) & (np.bincount(blocks.ravel(), owner.ravel() * colour) < 0)[blocks]
-    return dead
+def ownership(
+    position: State | ArrayLike, method: str = "default", *, weights: Weights = None
+) -> np.ndarray:
+    """float32[..., rows, cols]: who will own each point, from -1 (White) to +1 (Black).
+
+    It looks at the stones alone. It runs on the host, so not under `jit` or `vmap`.
+
+    Args:
+        position: A state or its board, or a batch of either.
+        method: One of `METHODS`. The default is "network".
+        weights: A file of the method's parameters, in place of those that ship.
+    """
+    predict, boards = predictor(method, weights), _boards(position)
+    return predict(boards.reshape(-1, *boards.shape[-2:])).reshape(boards.shape)
+
+
+def dead_stones(
+    position: State | ArrayLike, method: str = "default", *, weights: Weights = None
+) -> np.ndarray:
+    """bool[..., rows, cols]: the stones to take off before counting. See `ownership`."""
+    predict, boards = predictor(method, weights), _boards(position)
+    batch = boards.reshape(-1, *boards.shape[-2:])
+    return (life(batch, predict(batch)) < 0).reshape(boards.shape)
+
+
+def life(boards: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """For each stone, its block's mean ownership: -1 is surely dead, and +1 surely alive."""
+    return regions.mean(regions.components(boards), owner) * boards if len(boards) else owner
+
+
+def predictor(method: str, weights: Weights = None) -> Predictor:
+    """A function from int8[games, rows, cols] to their ownership."""
+    if method in ("default", "network"):
+        params = parameters.shipped("ownership") if weights is None else network.load(weights)
+        return functools.partial(_in_parts, functools.partial(_by_network, params))
+    if method in _FIELDS:
+        name, function = _FIELDS[method]
+        return functools.partial(_in_parts, functools.partial(function, _field(name, weights)))
+    if method not in _FIXED:
+        raise ValueError(f"no method {method!r}; choose from {', '.join(METHODS)}")
+    if weights is not None:
+        raise ValueError(f"the method {method} takes no weights")
+    return functools.partial(_in_parts, _FIXED[method])
+
+
+def _in_parts(predict: Predictor, boards: np.ndarray) -> np.ndarray:
+    owner = np.empty(boards.shape, np.float32)
+    step = _POINTS_AT_ONCE // (boards.shape[1] * boards.shape[2])
+    for start in range(0, len(boards), step):
+        owner[start : start + step] = predict(boards[start : start + step])
+    return owner
+
+
+def _by_network(params: network.Params, boards: np.ndarray) -> np.ndarray:
+    # What can be proved is not left to a guess.
+    proved = regions.pass_alive(boards).astype(np.int8) - regions.pass_alive(-boards)
+    return np.where(proved != 0, proved, network.ownership(params, boards))
+
+
+def _field(name: str, weights: Weights) -> np.ndarray:
+    fields = parameters.shipped("fields") if weights is None else parameters.load(weights, "fields")
+    size = crf.FEATURES if name.startswith("crf") else mrf.COUPLINGS + 1
+    if name not in fields or fields[name].shape != (size,):
+        raise ValueError(f"{weights} has no array {name!r} of {size} parameters")
+    return fields[name]
+
+
+def _boards(position: Any) -> np.ndarray:
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(position)):
+        raise TypeError("territory runs on the host: give it a batch, outside jit and vmap")
+    boards = np.asarray(board(position) if isinstance(position, State) else position)
+    if boards.dtype.kind not in "iuf":
+        raise TypeError(f"expected a state or a board of numbers, not {type(position).__name__}")
+    if boards.ndim < 2 or not all(1 <= side <= MAX_SIZE for side in boards.shape[-2:]):
+        raise ValueError(f"a board has 1 to {MAX_SIZE} rows and columns, not shape {boards.shape}")
+    if not np.isin(boards, (-1, 0, 1)).all():
+        raise ValueError("stones must be BLACK (+1), WHITE (-1) or EMPTY (0)")
+    return boards.astype(np.int8)

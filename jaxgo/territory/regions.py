@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 _WITHIN_A_BOARD = np.pad(ndimage.generate_binary_structure(2, 1)[None], [(1, 1), (0, 0), (0, 0)])
+_MOST_NEUTRAL = 6  # points in one area; a seki or unfilled dame seldom leaves more
 
 
 class Graph(NamedTuple):
@@ -88,6 +89,12 @@ def owners(boards: np.ndarray) -> np.ndarray:
     return np.where(boards != 0, boards, (black.astype(np.int8) - white)[areas])
 
 
+def is_settled(owners: np.ndarray) -> np.ndarray:
+    """bool[games]: whether every area that nobody owns is small."""
+    areas = components(owners == 0)
+    return total(areas, owners == 0)[areas].max((1, 2)) <= _MOST_NEUTRAL
+
+
 def common_fate_graph(boards: np.ndarray) -> Graph:
     """A node for each block of stones, and one for each empty point."""
     alone = 2 + np.arange(boards.size).reshape(boards.shape)
@@ -108,3 +115,24 @@ def _graph(regions: np.ndarray) -> Graph:
     nodes, beside = int(regions.max()) + 1, neighbours(regions)
     keys = np.unique((regions * nodes + beside)[beside > regions])
     return Graph(regions, nodes, np.stack(np.divmod(keys, nodes), 1))
+
+
+def pass_alive(boards: np.ndarray) -> np.ndarray:
+    """Black's stones that cannot be captured, and the areas inside them with no room for an eye.
+
+    This is Benson's test, as in `jaxgo.go.benson`, but nothing is compiled for each board size.
+    """
+    black, empty = boards > 0, boards == 0
+    parts = components(black)
+    count, beside = parts.max() + 1, neighbours(np.where(black, parts, -1))
+    touches = first_of_each(beside) & (beside >= 0) & ~black
+    keys, pair = np.unique((parts * count + beside)[touches], return_inverse=True)
+    area, chain = np.divmod(keys, count)
+    shared = np.bincount(pair, np.broadcast_to(empty, touches.shape)[touches], len(keys))
+    is_vital = shared == total(parts, empty)[area]
+
+    holds, before = np.bincount(area, minlength=count) > 0, None
+    while not np.array_equal(holds, before):  # type: ignore[arg-type]
+        alive = np.bincount(chain, is_vital & holds[area], count) >= 2
+        holds, before = holds & (np.bincount(area, ~alive[chain], count) == 0), holds
+    return (alive | (holds & (total(parts, empty & (beside < 0).all(0)) == 0)))[parts]

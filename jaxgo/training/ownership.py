@@ -23,6 +23,7 @@ from jaxgo.training.recipe import Recipe, setting
 from jaxgo.training.trainer import Trainer, TrainState
 
 _EMPTY_WEIGHT = 0.1  # of an empty point in the loss; a lone stone has 1
+_UNMARKED = 0.005  # the chance that a dead block is not marked
 _EASY, _HARD = 0.05, 3.0  # the losses between which a position's chance of being drawn varies
 
 
@@ -104,8 +105,8 @@ class Ownership(Trainer):
             everything = labelled.read(folder)
             if len((held := everything.part("validation")).records):
                 self.validation[Path(folder).name] = held
-            if not (games := everything.part("training")).records:
-                raise ValueError(f"{folder} has too few games: none falls in the training part")
+            if not (games := everything.part("training").settled()).records:
+                raise ValueError(f"{folder} has too few games: the training part has no settled one")
             parts += stages(games, self.recipe.data, random)
         data = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
         if (most := max(data.nodes.max(), data.edges.max() // 2)) >= self.recipe.learning.nodes:
@@ -145,9 +146,11 @@ class Ownership(Trainer):
 
             def objective(params: Any) -> tuple[Array, tuple[Array, Array]]:
                 odds = network.log_odds(params, graph)
-                each = weight * (optax.sigmoid_binary_cross_entropy(odds, (owner + 1) / 2))
+                is_stone, chance = graph.features[:, 0] > 0, jax.nn.sigmoid(odds)
+                target = _likely_owner(lax.stop_gradient(odds), owner, graph.side * is_stone)
+                each = weight * optax.sigmoid_binary_cross_entropy(odds, target)
                 loss = (each * discount[chosen[source]]).sum() * 100 / room
-                return loss, (loss, each * (graph.features[:, 0] > 0))
+                return loss, (loss, 2 * weight * jnp.abs(target - chance) * is_stone)
 
             gradient, (loss, of_stones) = mean_gradient(objective, params)
             changes, moments = self.optimiser.update(gradient, moments, params)
@@ -172,6 +175,12 @@ class Ownership(Trainer):
 
     def export(self, params: Any, folder: Path, description: str) -> None:
         parameters.save(folder / "ownership.safetensors", "ownership", params, description)
+
+
+def _likely_owner(odds: Array, owner: Array, stone: Array) -> Array:
+    """The chance that Black owns each node, given that players leave some dead stones unmarked."""
+    is_unmarked = stone * owner > 0
+    return jnp.where(is_unmarked, jax.nn.sigmoid(odds - stone * np.log(_UNMARKED)), (owner + 1) / 2)
 
 
 def stages(games: labelled.Games, data: Data, random: np.random.Generator) -> list[Positions]:
