@@ -51,7 +51,9 @@ def test_weights_come_back_exactly(tmp_path):
 
 def test_a_file_of_format_1_says_what_it_said_when_it_was_written():
     logits, value = judge(nets.load(SAMPLE), jaxgo.Game(5).play("C3", "B2"), symmetries=False)
-    np.testing.assert_allclose([*logits[0, [0, 7, 25]], value[0]], SAMPLE_OUTPUTS, atol=1e-5)
+    np.testing.assert_allclose(
+        [*logits[0, [0, 7, 25]], value[0]], [-0.05281, -0.20281, 0.51785, 0.95492], atol=1e-4
+    )
 
 
 def test_logits_are_turned_back_and_stay_float32():

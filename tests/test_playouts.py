@@ -53,7 +53,9 @@ def test_the_candidates_are_the_legal_points_that_are_not_eyes():
 
     @jax.jit
     def offered(state):
-        return grid.unpack(candidates(grid, jax.tree.map(lambda x: x[..., None], state._position)).T)
+        return grid.unpack(
+            candidates(grid, jax.tree.map(lambda x: x[..., None], state._position)).T
+        )
 
     for _ in range(6):
         state, oracle = jaxgo.new_game(rules), Oracle(rules)

@@ -45,7 +45,7 @@ def run(options: Options) -> int:
         raise ValueError(f"--seconds must be a number from 0 up, not {options.seconds}")
     peers = ("pgx", "openspiel") if options.peers is None else options.peers
     if missing := [peer for peer in peers if not suite.is_installed(peer)]:
-        advice = f"{' and '.join(missing)} not installed: pip install 'jaxgo[bench]'"
+        advice = f"{' and '.join(missing)} not installed: they come with jaxgo's `bench` extra"
         if options.peers:
             raise ImportError(advice)
         err.print(advice)

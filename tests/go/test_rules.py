@@ -28,7 +28,11 @@ WALLS = stones("..XO. ..XO. ..XO. ..XO. ..XO.")
 )
 def test_is_the_last_move_legal(moves, simple, situational, positional):
     *before, last = moves.split()
-    for ko, reason in (("simple", simple), ("situational", situational), ("positional", positional)):
+    for ko, reason in (
+        ("simple", simple),
+        ("situational", situational),
+        ("positional", positional),
+    ):
         game = Game(rules=Rules(5, ko)).play(*before)
         assert (last in game.legal_moves()) == (reason is None)
         if reason:

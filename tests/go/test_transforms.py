@@ -43,7 +43,7 @@ def test_x64_changes_nothing():
         assert jaxgo.play(wide[0], jnp.int64(2**32 + 12)).end == jaxgo.End.FORFEIT
     narrow = results()
     assert same(wide, narrow)
-    assert jax.tree.map(lambda x: x.dtype, wide) == jax.tree.map(lambda x: x.dtype, narrow)
+    assert [x.dtype for x in jax.tree.leaves(wide)] == [x.dtype for x in jax.tree.leaves(narrow)]
 
 
 def test_gradients_flow_past_the_board():

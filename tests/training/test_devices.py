@@ -66,7 +66,9 @@ def start_two(folder):
     flags += ["--json", "--coordinator", address, "--processes", "2"]
     env = {**os.environ, "JAX_NUM_CPU_DEVICES": "1"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "env": env}
-    return [subprocess.Popen([*JAXGO, "train", TINY, *flags, "--process-id", n], **pipes) for n in "01"]
+    return [
+        subprocess.Popen([*JAXGO, "train", TINY, *flags, "--process-id", n], **pipes) for n in "01"
+    ]
 
 
 def finish(processes):

@@ -62,20 +62,20 @@ def test_a_signal_saves_and_the_run_goes_on_bit_for_bit(train, whole, tmp_path, 
     assert same(result(tmp_path), result(whole))
 
 
+# Reads that are still under way when one fails find Orbax's event loop closed.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("damage", ["truncated", "flipped", "half saved"])
 def test_a_damaged_checkpoint_loses_nothing_older(train, whole, tmp_path, damage):
     shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
     newest, news = tmp_path / "checkpoints" / "4", []
-    files = [path for path in newest.rglob("*") if path.is_file()]
-    largest = max(files, key=lambda path: path.stat().st_size)
+    files = list(newest.rglob("d/*"))
     if damage == "half saved":
         newest.rename(newest.with_name("4.orbax-checkpoint-tmp"))
-    elif damage == "truncated":
-        largest.write_bytes(largest.read_bytes()[:100])
     else:
         for path in files:
-            if "d" in path.parts:
-                path.write_bytes(bytes(byte ^ 1 for byte in path.read_bytes()))
+            content = path.read_bytes()
+            flipped = bytes(byte ^ 1 for byte in content)
+            path.write_bytes(content[:100] if damage == "truncated" else flipped)
     train(tmp_path, news=news)
     assert "resuming after iteration 3" in news
     assert same(result(tmp_path), result(whole))

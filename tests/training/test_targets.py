@@ -23,7 +23,9 @@ def test_each_position_gets_its_own_games_result_for_its_own_mover():
         game = jaxgo.Game(5)
         for name in moves.split():
             policy = jax.nn.one_hot(jnp.array([jaxgo.parse_move(game.rules, name)]), 26)
-            replay = buffer.add_positions(replay, time, batch(game.state), policy, jnp.ones(1, bool))
+            replay = buffer.add_positions(
+                replay, time, batch(game.state), policy, jnp.ones(1, bool)
+            )
             after, time = game.play(name).state, time + 1
             results = jaxgo.is_over(after), jaxgo.score(after), jaxgo.ownership(after)
             replay = buffer.add_results(replay, *batch(results))
