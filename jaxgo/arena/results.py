@@ -136,9 +136,10 @@ def _result(row: dict[str, Any]) -> Result:
     if row["winner"] not in (-1, 0, 1):
         raise ValueError("a game's winner is not -1, 0 or 1")
     (black_seconds, white_seconds), (black_turns, white_turns) = row["seconds"], row["turns"]
+    fields: dict[str, Any] = {name: str(row[name]) for name in ("result", "ending", "detail")}
+    fields |= {name: int(row[name]) for name in ("black", "white", "number", "winner", "moves")}
     return Result(
-        **{name: int(row[name]) for name in ("black", "white", "number", "winner", "moves")},
-        **{name: str(row[name]) for name in ("result", "ending", "detail")},  # type: ignore[arg-type]
+        **fields,
         seconds=(float(black_seconds), float(white_seconds)),
         turns=(int(black_turns), int(white_turns)),
     )

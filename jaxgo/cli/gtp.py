@@ -42,6 +42,8 @@ def run(options: Options) -> None:
     # Start-up makes objects by the million, and few of them are garbage.
     gc.freeze()
     gc.set_threshold(100_000)
+    # A move must not wait its turn behind the thread that traces the search.
+    sys.setswitchinterval(0.0005)
     # From here on, whatever any library prints goes to stderr.
     sys.stdout.flush()
     sink = os.fdopen(os.dup(1), "wb")

@@ -4,6 +4,7 @@ import dataclasses
 from typing import NamedTuple
 
 _OVERHEAD = 0.02  # seconds that a move costs with no thinking at all
+_WAITING_SHARE = 0.25  # of the main time, the most that goes on waiting for a compilation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,4 +78,5 @@ class Clock:
             steady, spare = 0.0, max(self.main - lag - _OVERHEAD * points, 0.0)
             moves = 20 + 0.6 * empty
         thinking = steady + spare / moves
-        return Allowance(thinking, max(thinking, min(spare, self.main - self.settings.main / 2)))
+        patience = self.main - (1 - _WAITING_SHARE) * self.settings.main
+        return Allowance(thinking, max(thinking, min(spare, patience)))

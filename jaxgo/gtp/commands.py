@@ -245,7 +245,7 @@ def _place(table: Table, points: list[int]) -> str:
 def _set_time(table: Table, settings: TimeSettings | None) -> None:
     # Controllers send all zeros for a game with no clock.
     is_limit = settings and (settings.main > 0 or settings.has_overtime)
-    table.set_time(settings if is_limit else None, is_stated=True)
+    table.set_time(settings if is_limit else None)
 
 
 def _names(table: Table, points: list[int]) -> str:

@@ -37,7 +37,8 @@ class Table:
         self._seats: list[Seat] = []  # The last is in use. The others may still be compiling.
         self._counted: tuple[Transcript, endgame.Count] | None = None
         self._resigned: tuple[Transcript, int] | None = None
-        self.set_time(None)
+        self.clocks: dict[int, Clock] = {}
+        self.has_no_limit = False  # as the controller has said
         self.go_to(Transcript(rules, komi))
 
     def go_to(self, game: Transcript, to_play: int | None = None) -> None:
@@ -50,9 +51,9 @@ class Table:
         self.go_to(Transcript(self.rules, self.game.komi))
         self.clocks = {colour: Clock(clock.settings) for colour, clock in self.clocks.items()}
 
-    def set_time(self, settings: TimeSettings | None, is_stated: bool = False) -> None:
+    def set_time(self, settings: TimeSettings | None) -> None:
         self.clocks = {c: Clock(settings) for c in (BLACK, WHITE)} if settings else {}
-        self.has_no_limit = is_stated and not settings
+        self.has_no_limit = not settings
 
     def board(self, colour: int | None = None) -> Board:
         """The position; with `colour`, open for that side to move."""

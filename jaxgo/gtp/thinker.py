@@ -148,6 +148,8 @@ class Thinker:
 
     def _rehearse(self, twin: Player) -> Iterator[Ready]:
         board, key = Board.at_start(Transcript(self._rules, 7.5)), jax.random.key(0)
+        # Every move needs these, so they must not be compiled on the clock beside a search.
+        board.after(BLACK, 0).turned(BLACK)
         yield Ready.NOTHING
         thoughts = twin.think(key, board.state)
         thought = next(thoughts)
@@ -161,7 +163,6 @@ class Thinker:
         # Tracing holds the interpreter's lock, and would slow down a first move that is waiting.
         self._has_searched.wait(1.0)
         yield Ready.SEARCH
-        board.after(BLACK, 0).turned(BLACK)
         endgame.count(board.state)
         self._count(board)
         yield Ready.COUNT

@@ -2,18 +2,18 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import jax
 
 from jaxgo.players._traces import kept
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Result = TypeVar("_Result")
 
 _UNOPTIMISED = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
 
 
-def hasty_jit(function: _Function) -> _Function:
+def hasty_jit(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """`jax.jit` in about a third of the time, for code that is a little slower.
 
     JAX takes compiler options only at the top level, so the result cannot be traced.
@@ -24,7 +24,7 @@ def hasty_jit(function: _Function) -> _Function:
         name = f"{function.__module__}.{function.__qualname__}"
         return jax.jit(kept(function, name), compiler_options=_options())
 
-    return cast(_Function, functools.wraps(function)(lambda *args: jitted()(*args)))
+    return functools.wraps(function)(lambda *args: jitted()(*args))
 
 
 @functools.cache

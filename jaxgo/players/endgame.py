@@ -21,7 +21,7 @@ from jaxgo.players.view import View
 RESIGN = -1  # in place of a move
 
 _LARGEST_SACRIFICE = 6  # the most stones that it can take to fill a dead eye
-_HOPEFUL = 0.6  # a win rate
+_HOPEFUL, _HOPELESS = 0.6, 0.05  # win rates
 
 
 class Count(NamedTuple):
@@ -79,10 +79,12 @@ def choose(
         return pass_move if wants_pass and not cleanup else point
     if would_end and is_won(view, counted, cleanup=cleanup):
         return pass_move
-    if not wants_pass:
+    standing, settled = counted.standing * view.to_play, counted.lead * view.to_play
+    # To a search, any move is better than ending a lost game.
+    gives_up = win_rate < _HOPELESS and settled < 0 and _is_closed(counted)
+    if not (wants_pass or gives_up):
         return point
 
-    standing, settled = counted.standing * view.to_play, counted.lead * view.to_play
     must_capture = cleanup or (counted.by_area and settled >= 0 and standing < min(settled, 0.1))
     if must_capture and (targets := _targets(view, counted.dead)).any():
         return _best(scores, targets)
@@ -95,16 +97,19 @@ def choose(
 
 def is_won(view: View, counted: Count, *, cleanup: bool) -> bool:
     """Whether the borders are closed and the player to move wins, however the game is counted."""
-    is_closed = 8 * counted.neutral.sum() <= counted.neutral.size
     leads = (counted.lead, counted.standing) if counted.by_area else (counted.lead,)
-    has_work = cleanup and _targets(view, counted.dead).any()
-    return bool(is_closed and not has_work and all(lead * view.to_play > 0 for lead in leads))
+    has_work = cleanup and bool(_targets(view, counted.dead).any())
+    return _is_closed(counted) and not has_work and all(lead * view.to_play > 0 for lead in leads)
 
 
 def is_hopeless(win_rates: Sequence[float], threshold: float, stones: np.ndarray) -> bool:
     """Whether to resign: three moves in a row under the threshold, and the opening is over."""
     is_low = len(win_rates) >= 3 and all(rate < threshold for rate in win_rates[-3:])
     return is_low and 4 * np.count_nonzero(stones) >= stones.size
+
+
+def _is_closed(counted: Count) -> bool:
+    return 8 * int(counted.neutral.sum()) <= counted.neutral.size
 
 
 def _best(scores: np.ndarray, points: np.ndarray) -> int:

@@ -117,7 +117,7 @@ def test_plays_and_undos_agree_with_the_oracle(engine):
 
 
 def test_ko_holds_after_an_undo(engine):
-    engine(*(f"play {'bw'[n % 2]} {m}" for n, m in enumerate("B5 C5 A4 B4 E1 A5".split())))
+    engine(*(f"play {'bw'[n % 2]} {m}" for n, m in enumerate(["B5", "C5", "A4", "B4", "E1", "A5"])))
     assert engine.raw("play b B5") == "? illegal move"
     engine("play b E2", "play w E4", "play b B5", "undo", "undo", "undo")
     assert engine.raw("play b B5") == "? illegal move"

@@ -13,7 +13,7 @@ JAXGO = [sys.executable, "-m", "jaxgo", "gtp"]
 def test_only_protocol_goes_to_stdout():
     noisy = (
         "import os; from jaxgo.gtp import commands; from jaxgo.cli._main import main;"
-        "commands.COMMANDS['noise'] = lambda table: print('a', flush=True) or os.write(1, b'b') * '';"
+        "commands.COMMANDS['noise'] = lambda _: print('a', flush=True) or os.write(1, b'b') * '';"
         "main(['gtp'])"
     )
     done = subprocess.run([sys.executable, "-c", noisy], input=b"noise\nname", capture_output=True)

@@ -1,5 +1,6 @@
 """The engine's player against the clock, and at the end of a game."""
 
+import itertools
 import threading
 
 import numpy as np
@@ -40,7 +41,7 @@ def test_a_whole_game_is_played_while_the_player_still_compiles(start, register)
     finally:
         compiled.set()
     assert moves[0] == "C3"
-    assert ("pass", "pass") in zip(moves, moves[1:], strict=False)
+    assert ("pass", "pass") in itertools.pairwise(moves)
 
 
 def test_it_resigns_a_hopeless_game_but_not_a_cleanup(start, register):
@@ -94,6 +95,13 @@ def test_a_winner_answers_a_pass_with_a_pass(start, register):
     assert engine("play w pass", "genmove b") == "pass"
     # The loser is free to play on.
     assert engine("genmove w") != "pass"
+
+
+def test_a_loser_with_no_hope_ends_the_game(start, register):
+    engine = start(register(lambda states: ranking(states, -1, 0.01)), size=9, resign=0)
+    engine.draw(DEAD_STONE)
+    assert engine("genmove w") != "pass"
+    assert engine("undo", "play b pass", "genmove w") == "pass"
 
 
 def test_it_never_fills_its_own_eyes(start, register):
