@@ -97,7 +97,7 @@ class Game:
 
     def legal_moves(self) -> list[str]:
         """The names of the moves that `play` accepts now."""
-        legal = [] if self.is_over else np.flatnonzero(legal_moves(self.state))
+        legal: list[int] = [] if self.is_over else np.flatnonzero(legal_moves(self.state)).tolist()
         return [move_name(self.rules, move) for move in legal]
 
     def play(self, *moves: str | int) -> "Game":

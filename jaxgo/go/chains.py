@@ -104,8 +104,9 @@ def place_stone(
     if suicide:
         lost = ~_breathes(probe) & ~is_empty(stone)
         mine, removed = _give_up(mine, removed, merged, lost)
-    *liberties, taken = _count_liberties(grid, chains, merged, _empty(grid, mine, theirs), removed)
-    verdict = _verdict(probe, neighbours, *liberties, taken, lost)
+    empty = _empty(grid, mine, theirs)
+    liberties, own_liberties, taken = _count_liberties(grid, chains, merged, empty, removed)
+    verdict = _verdict(probe, neighbours, liberties, own_liberties, taken, lost)
     atari, ko = _mark(position.atari, touched, chains, merged, removed, verdict)
     # Outside a stage, a loop can update the labels in place.
     labels = (position.labels & ~merged[None]) | (_label_of(grid, point) & merged[None])

@@ -167,7 +167,7 @@ def _random(seed: Array, length: Array) -> Array:
 
 
 @stage
-def _may_move(waiting: Points, passes: Array, length: Array, limit: Array) -> Array:
+def _may_move(waiting: Points, passes: Array, length: Array, limit: ArrayLike) -> Array:
     return is_empty(waiting) & (passes < 2) & (length < limit)
 
 

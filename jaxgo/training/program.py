@@ -30,7 +30,7 @@ class Program:
             lambda params: trainer.init(self.key(0), params), out_shardings=self._shardings
         )
         # mctx's loops start from constants, which the check of varying axes would refuse.
-        specs = {"in_specs": (_SPECS, _EVERYWHERE), "out_specs": (_SPECS, _EVERYWHERE)}
+        specs: Any = {"in_specs": (_SPECS, _EVERYWHERE), "out_specs": (_SPECS, _EVERYWHERE)}
         sharded = jax.shard_map(self._step, mesh=mesh, check_vma=False, **specs)
         self.step = jax.jit(
             sharded, donate_argnums=0, out_shardings=(self._shardings, self._shardings.params)

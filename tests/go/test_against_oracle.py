@@ -1,5 +1,6 @@
 """Random games agree with the plain oracle on every mask, board and score."""
 
+import dataclasses
 import itertools
 
 import jax
@@ -11,6 +12,11 @@ import jaxgo
 from tests.oracle import Oracle, owners
 
 
+def scored(rules):
+    """The rules under each way of scoring, which share one compilation of the game."""
+    return [dataclasses.replace(rules, scoring=scoring) for scoring in ("area", "territory")]
+
+
 def random_games(rules, games, seed, start=None):
     """Play to the end on the device, and return what was seen before each move."""
 
@@ -19,7 +25,8 @@ def random_games(rules, games, seed, start=None):
         # Passes are rare, but common enough to matter to superko.
         logits = jnp.where(legal, 0.0, -jnp.inf).at[-1].set(-1.5)
         move = jax.random.categorical(key, logits)
-        seen = (move, legal, jaxgo.board(state), jaxgo.score(state), jaxgo.ownership(state))
+        scores = jnp.stack([jaxgo.score(state.replace(rules=each)) for each in scored(rules)])
+        seen = (move, legal, jaxgo.board(state), scores, jaxgo.ownership(state))
         return jaxgo.play(state, move), (*seen, jaxgo.is_over(state))
 
     def game(key, state):
@@ -35,12 +42,14 @@ def check(rules, games, board=None):
     reasons = set()
     for record in zip(*random_games(rules, games, rules.pass_move, start), strict=True):
         oracle = Oracle(rules, board=board)
-        for move, legal, stones, score, owner, over in zip(*record, strict=True):
+        for move, legal, stones, scores, owner, over in zip(*record, strict=True):
             where = f"{rules} after {oracle.moves}"
             assert (stones == oracle.board).all(), where
             assert (legal == oracle.legal_moves()).all(), where
             assert (owner == owners(oracle.board)).all(), where
-            assert (score, over) == (oracle.score(), oracle.is_over), where
+            assert over == oracle.is_over, where
+            for oracle.rules, score in zip(scored(rules), scores, strict=True):
+                assert score == oracle.score(), where
             if over:
                 break
             reasons |= {oracle.why_illegal(m) for m in np.flatnonzero(~legal)}
@@ -48,9 +57,7 @@ def check(rules, games, board=None):
     return reasons
 
 
-COMBINATIONS = list(
-    itertools.product(["simple", "positional", "situational"], [False, True], ["area", "territory"])
-)
+COMBINATIONS = list(itertools.product(["simple", "positional", "situational"], [False, True]))
 
 
 def crowded(size, seed):
@@ -81,10 +88,10 @@ def test_a_wide_board():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ko", "suicide", "scoring"), COMBINATIONS)
+@pytest.mark.parametrize(("ko", "suicide"), COMBINATIONS)
 @pytest.mark.parametrize(("size", "games"), [((4, 4), 40), ((7, 1), 60), ((2, 33), 4)])
-def test_every_combination(size, games, ko, suicide, scoring):
-    assert "ko" in check(jaxgo.Rules(size, ko, suicide, scoring), games)
+def test_every_combination(size, games, ko, suicide):
+    assert "ko" in check(jaxgo.Rules(size, ko, suicide), games)
 
 
 @pytest.mark.slow

@@ -75,6 +75,6 @@ def test_openspiel_has_the_same_legal_moves_and_winner(size):
             theirs.apply_action(moves[game, turn])
             turn, compared = turn + 1, compared + 1
         if over[game, turn] and theirs.returns()[0]:
-            assert theirs.returns()[0] == np.sign(score[game, turn])
+            assert theirs.returns()[0] == np.sign(score[game, turn, 0])
             counted += 1
     assert compared > 1000 and counted > 20
