@@ -1,8 +1,8 @@
 """Each method's errors and CPU time on the test part of a folder of labelled games.
 
-    python benchmarks/territory_errors.py GAMES
-    python benchmarks/territory_errors.py GAMES --most 200 --methods network gnugo
-    python benchmarks/territory_errors.py OVERSIZE/* --all
+python benchmarks/territory_errors.py GAMES
+python benchmarks/territory_errors.py GAMES --most 200 --methods network gnugo
+python benchmarks/territory_errors.py OVERSIZE/* --all
 """
 
 import argparse

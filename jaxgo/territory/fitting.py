@@ -124,7 +124,9 @@ def _of_edges(
     return float(found.log_partition), np.asarray(found.edges)
 
 
-def _by_cut(graph: regions.Graph, black: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
+def _by_cut(
+    graph: regions.Graph, black: np.ndarray, values: np.ndarray
+) -> tuple[float, np.ndarray]:
     """In place of log Z, the most that a labelling earns if each wrong point earns 1 more."""
     weights, potentials = np.split(values, [-graph.nodes])
     labels = ising.graph_cut(graph.nodes, graph.edges, weights, potentials + 1 - 2 * black)

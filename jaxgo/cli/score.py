@@ -1,0 +1,122 @@
+"""`jaxgo score`."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import tyro
+
+from jaxgo.cli._output import err, out, print_json, printable
+from jaxgo.go.rules import NAMED
+from jaxgo.sgf.errors import SgfError
+from jaxgo.sgf.files import games_and_errors
+from jaxgo.sgf.survey import Ending, endings
+
+
+@dataclasses.dataclass
+class Options:
+    """Find the dead stones of finished games, and count them under their own rules.
+
+    Only the final position decides: the record's marks and result are not used, except by the
+    method "cooperative". The exit status is 1 if some game cannot be read or counted.
+
+    Example: jaxgo score game.sgf --picture game.svg
+    """
+
+    files: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="FILE...")]
+    """SGF files, folders, or tar or zip archives."""
+    method: Annotated[str, tyro.conf.arg(metavar="NAME")] = "network"
+    """network, crf, crf-elimination, crf-min-fill, crf-junction, crf-belief, mrf, mrf-cut, naive,
+    influence, playouts or gnugo. Or cooperative: keep a label only if it gives the recorded
+    result, or if network, crf and playouts agree."""
+    weights: Path | None = None
+    """A file of the method's parameters, in place of those that ship."""
+    rules: Literal["chinese", "japanese", "aga", "new-zealand", "tromp-taylor"] | None = None
+    """Count under these rules, whatever the record says."""
+    komi: float | None = None
+    """Count with this komi, whatever the record says."""
+    encoding: str | None = None
+    """The files' encoding, such as gbk; by default it is worked out for each file."""
+    board: bool = False
+    """Show each final board, with its territory beside it."""
+    picture: Path | None = None
+    """Draw each game: a folder, or an .svg file (later games get a number added)."""
+    save: Path | None = None
+    """Copy each finished game into this folder, with its territory marked. No file is replaced."""
+    json: bool = False
+    """Print each game as JSON."""
+
+
+def run(options: Options) -> int:
+    from jaxgo.territory import report
+
+    if not options.files:
+        raise ValueError("name at least one SGF file, folder or archive")
+    if options.komi is not None and not (math.isfinite(options.komi) and abs(options.komi) < 1e6):
+        raise ValueError(f"--komi must be a number of points, not {options.komi}")
+    scorer = report.Scorer(options.method, options.weights)
+    pictures = options.picture and report.Pictures(options.picture)
+    changes = (
+        {"scoring": "area", "compensation": "none", **NAMED[options.rules]} if options.rules else {}
+    )
+    status = 0
+    for ending in endings(games_and_errors(options.files, options.encoding), **changes):
+        try:
+            if isinstance(ending, SgfError):
+                raise ending
+            if options.komi is not None:
+                ending = _with_komi(ending, options.komi)
+            scored = scorer(ending)
+        except SgfError as error:
+            status = 1
+            if options.json:
+                print_json({"file": error.file, "error": str(error)})
+            else:
+                err.print(printable(f"jaxgo score: {error}"))
+            continue
+        row = report.row(scored, options.rules, options.komi)
+        if pictures and scored.count:
+            row["picture"] = str(pictures.draw(scored))
+        if options.save and scored.count and scored.count.settled:
+            row["saved"] = str(report.save(scored, options.save))
+        _print(row, report.diagram(scored) if options.board else None, options.json)
+    return status
+
+
+def _with_komi(ending: Ending, komi: float) -> Ending:
+    return ending._replace(state=ending.state.replace(komi=np.float32(komi)))
+
+
+def _print(row: dict[str, Any], diagram: str | None, as_json: bool) -> None:
+    if as_json:
+        print_json(row | ({"board": diagram.splitlines()} if diagram else {}))
+        return
+    out.print("\n".join(map(printable, _lines(row))))
+    if diagram:
+        out.print(diagram)
+
+
+def _lines(row: dict[str, Any]) -> list[str]:
+    title = row["file"] + (f", game {row['game']}" if row["game"] > 1 else "")
+    recorded = f"recorded {row['recorded']}" if row["recorded"] else "no result recorded"
+    if row["score"] is None:
+        return [f"{title}: no label kept ({recorded})"]
+    territory, prisoners = row["territory"], row["prisoners"]
+    lines = [
+        f"by {row['scoring']}, komi {row['komi']:g}; territory: Black {len(territory['black'])}, "
+        f"White {len(territory['white'])}; prisoners: Black {prisoners['black']}, "
+        f"White {prisoners['white']}",
+        f"dead: {' '.join(row['dead']) or 'none'}",
+    ]
+    lines += [
+        f"doubtful: {' '.join(group['stones'])} (counted {'dead' if group['dead'] else 'alive'}; "
+        f"{group['chance_alive']:.0%} to live)"
+        for group in row["doubtful"]
+    ]
+    if "support" in row:
+        lines.append(f"model-labelled by {row['method']}, supported by {row['support']}")
+    lines += [f"note: {note}" for note in row["warnings"]]
+    lines += [f"wrote {row[key]}" for key in ("picture", "saved") if key in row]
+    return [f"{title}: {row['result']} ({recorded})", *(f"  {line}" for line in lines)]
