@@ -12,9 +12,10 @@ from jaxgo.features import observe
 from jaxgo.game import Game, IllegalMove
 from jaxgo.go.coordinates import move_name, parse_move
 from jaxgo.go.moves import play
+from jaxgo.go.restarts import restart_finished
 from jaxgo.go.rules import BLACK, EMPTY, WHITE, Rules
 from jaxgo.go.scoring import outcome, ownership, score
-from jaxgo.go.setup import from_board, new_game, restart_finished
+from jaxgo.go.setup import from_board, new_game
 from jaxgo.go.state import End, State, board, is_over, legal_moves, to_play
 from jaxgo.playout import Playouts, playouts
 

@@ -1,5 +1,6 @@
 """Pictures of a position: text for terminals, SVG for notebooks and files."""
 
+from collections.abc import Sequence
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -49,7 +50,7 @@ def svg(state: State, ownership: ArrayLike | None = None, *, caption: str = "") 
     """
     require_one_game(state)
     rules, stones = state.rules, np.asarray(board(state))
-    width, height = _at(rules.cols) + _CELL // 2, _at(rules.rows) + _CELL // 2
+    width, height = _extent(rules)
     height += _CELL if caption else 0
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
@@ -72,6 +73,23 @@ def svg(state: State, ownership: ArrayLike | None = None, *, caption: str = "") 
         place = f'x="{width / 2}" y="{height - 14}" font-size="{size:.1f}"'
         parts.append(f"<text {place}>{escape(shown)}</text>")
     return "\n".join([*parts, "</svg>\n"])
+
+
+def sheet(states: Sequence[State], across: int, scale: float) -> str:
+    """An SVG document of several boards of one size, in rows."""
+    width, height = (side + 6 for side in _extent(states[0].rules))
+    wide, high = across * width, -(-len(states) // across) * height
+    boards = "".join(
+        f'<g transform="translate({place % across * width} {place // across * height})">'
+        f"{svg(state)}</g>"
+        for place, state in enumerate(states)
+    )
+    size = f'width="{wide * scale:g}" height="{high * scale:g}" viewBox="0 0 {wide} {high}"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{boards}</svg>\n'
+
+
+def _extent(rules: Rules) -> tuple[int, int]:
+    return _at(rules.cols) + _CELL // 2, _at(rules.rows) + _CELL // 2
 
 
 def _at(line: int) -> int:

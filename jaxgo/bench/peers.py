@@ -1,5 +1,6 @@
 """The same workloads in Pgx and OpenSpiel."""
 
+import importlib
 from typing import Any
 
 import jax
@@ -10,9 +11,9 @@ from jaxgo.bench.timing import Job
 from jaxgo.bench.workloads import SELF_PLAY_MOVES, SIMULATIONS, recorded_moves, small_network
 
 
-def pgx_steps(size: int, batch: int) -> Job:
+def pgx_steps(size: int, batch: int, drop_in: bool = False) -> Job:
     """Pgx's step always makes the mask and the observation."""
-    env, states = _pgx_games(size, batch)
+    env, states = _pgx_games(size, batch, drop_in)
 
     def step(state: Any, move: Array) -> tuple[Any, Array]:
         return env.step(state, move), state.legal_action_mask[move] & ~state.terminated
@@ -60,10 +61,8 @@ def pgx_self_play(size: int, batch: int) -> Job:
     return Job(run, (params_of(network), jax.random.key(0), states))
 
 
-def _pgx_games(size: int, batch: int) -> tuple[Any, Any]:
-    from pgx.go import Go
-
-    env = Go(size=size)
+def _pgx_games(size: int, batch: int, drop_in: bool = False) -> tuple[Any, Any]:
+    env = importlib.import_module("jaxgo.envs.pgx" if drop_in else "pgx.go").Go(size=size)
     return env, jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), batch))
 
 

@@ -21,6 +21,7 @@ _JOBS: dict[tuple[str, str], tuple[Callable[[int, int], Job], int]] = {
     ("steps", "openspiel"): (peers.openspiel_steps, 16),
     ("observe", "jaxgo"): (functools.partial(workloads.steps, observe=True), 64),
     ("observe", "openspiel"): (functools.partial(peers.openspiel_steps, observe=True), 16),
+    ("drop-in", "jaxgo"): (functools.partial(peers.pgx_steps, drop_in=True), 64),
     ("selfplay", "jaxgo"): (workloads.self_play, 16),
     ("selfplay", "pgx"): (peers.pgx_self_play, 16),
 }

@@ -10,7 +10,7 @@ from jaxgo.cli._devices import cores, processor
 from jaxgo.cli._output import err, out, print_json
 from jaxgo.go.rules import Rules
 
-Workload = Literal["playouts", "steps", "observe", "selfplay"]
+Workload = Literal["playouts", "steps", "observe", "drop-in", "selfplay"]
 
 
 @dataclasses.dataclass
@@ -22,8 +22,8 @@ class Options:
 
     sizes: tuple[int, ...] = (9, 19)
     """Board sizes."""
-    workloads: tuple[Workload, ...] = ("playouts", "steps", "observe", "selfplay")
-    """steps is play with the legal mask; observe adds the 17 planes."""
+    workloads: tuple[Workload, ...] = ("playouts", "steps", "observe", "drop-in", "selfplay")
+    """steps is play with the legal mask; observe adds the 17 planes; drop-in is envs.pgx."""
     batches: tuple[int, ...] = ()
     """Batch sizes. By default they grow until the rate stops growing."""
     peers: tuple[Literal["pgx", "openspiel"], ...] | None = None

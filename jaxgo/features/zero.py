@@ -16,8 +16,13 @@ def observe(state: State) -> Array:
     they are empty before the game's start. The last plane is set when Black is to move.
     """
     require_one_game(state)
-    grid, is_black = grid_of(state), state._to_play == BLACK
-    boards = jnp.concatenate([jnp.stack(stones_of(state))[None], state._recent])
-    boards = jnp.where(is_black, boards, boards[:, ::-1]).reshape(16, grid.words)
-    colour = jnp.where(is_black, grid.board.T, 0)
-    return jnp.moveaxis(grid.unpack(jnp.concatenate([boards, colour])), 0, -1)
+    return zero_planes(state, 8, marked=BLACK)
+
+
+def zero_planes(state: State, boards: int, marked: int) -> Array:
+    """The planes of the latest boards, and one that is set when the marked colour is to move."""
+    grid = grid_of(state)
+    sets = jnp.concatenate([jnp.stack(stones_of(state))[None], state._recent[: boards - 1]])
+    sets = jnp.where(state._to_play == BLACK, sets, sets[:, ::-1]).reshape(2 * boards, grid.words)
+    colour = jnp.where(state._to_play == marked, grid.board.T, 0)
+    return jnp.moveaxis(grid.unpack(jnp.concatenate([sets, colour])), 0, -1)

@@ -11,8 +11,7 @@ from jaxgo.go.coordinates import move_name
 from jaxgo.go.labelling import position_from
 from jaxgo.go.moves import begin
 from jaxgo.go.rules import BLACK, WHITE, Rules
-from jaxgo.go.scoring import outcome
-from jaxgo.go.state import RECENT, End, State, is_over, require_one_game
+from jaxgo.go.state import RECENT, End, State
 from jaxgo.go.superko import blank_history
 
 
@@ -94,19 +93,6 @@ def _set_up(
         _history=None if rules.ko == "simple" else blank_history(rules),
     )
     return begin(state), breathless
-
-
-@jax.jit
-def restart_finished(state: State, start: State) -> tuple[State, Array, Array]:
-    """Swap a finished game for `start`, and keep its result. Use `vmap` for a batch.
-
-    Returns:
-        The game to go on with; whether one finished; and its `outcome` for Black, or 0.
-    """
-    require_one_game(state)
-    finished = is_over(state)
-    going_on = jax.tree.map(lambda new, old: jnp.where(finished, new, old), start, state)
-    return going_on, finished, jnp.where(finished, outcome(state), 0)
 
 
 def handicap_moves(rules: Rules, handicap: int) -> list[int]:

@@ -1,0 +1,1 @@
+"""The board behind other libraries' interfaces: `pgx`, `pettingzoo` and `gymnasium`."""

@@ -1,0 +1,134 @@
+"""Go against one of jaxgo's players, as Gymnasium environments.
+
+Importing this module registers "jaxgo/Go-v0" for `gymnasium.make` and `gymnasium.make_vec`.
+"""
+
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+
+import jaxgo
+from jaxgo import players, render
+from jaxgo.envs._table import Colour, Table
+
+try:
+    import gymnasium
+    from gymnasium import spaces, vector
+except ImportError as error:
+    raise ImportError("this environment needs jaxgo's `gymnasium` extra") from error
+
+__all__ = ["GoEnv", "GoVectorEnv"]
+
+
+class GoEnv(gymnasium.Env):
+    """One game. A step is the agent's move and the opponent's answer. An illegal move loses.
+
+    The observation is the planes of `jaxgo.observe`, and `info["action_mask"]` has the legal moves.
+    The reward, at the end, is `jaxgo.outcome` for the agent, with every stone counted as alive.
+
+    Args:
+        size: The board's side, `(rows, cols)`, or a `jaxgo.Rules`.
+        komi: What White adds to the count.
+        opponent: A player, or its SPEC.
+        colour: The agent's: "black", "white", or "random" for a new draw each game.
+        render_mode: "ansi" for a text diagram.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["ansi"], "render_fps": 1}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        size: int | tuple[int, int] | jaxgo.Rules = 9,
+        komi: float = 7.5,
+        opponent: str | players.Player = "random",
+        colour: Colour = "black",
+        render_mode: str | None = None,
+    ) -> None:
+        self._table, self.render_mode = Table(1, size, komi, opponent, colour), render_mode
+        self.observation_space, self.action_space = _spaces(self._table.rules)
+        self._is_playing = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        seen = self._table.play(self.np_random, np.zeros(1, int), np.ones(1, bool))
+        self._is_playing, self._legal = True, seen.legal[0]
+        return seen.planes[0].copy(), {"action_mask": seen.legal[0].copy()}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        seen = self._table.play(self.np_random, _moves([action], 1), np.zeros(1, bool))
+        reward = float(seen.reward[0]) if self._is_playing else 0.0
+        self._is_playing, self._legal = not seen.over[0], seen.legal[0]
+        info = {"action_mask": seen.legal[0].copy()}
+        return seen.planes[0].copy(), reward, bool(seen.over[0]), False, info
+
+    def action_masks(self) -> np.ndarray:
+        """The legal moves, under the name that maskable learners look for."""
+        return self._legal.astype(bool)
+
+    def render(self) -> Any:
+        return _diagrams(self._table)[0] if self.render_mode else None
+
+
+class GoVectorEnv(vector.VectorEnv):
+    """`num_envs` of `GoEnv` as one batch. The step after a game's last starts it again."""
+
+    metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
+        **GoEnv.metadata,
+        "autoreset_mode": vector.AutoresetMode.NEXT_STEP,
+    }
+
+    def __init__(
+        self,
+        num_envs: int,
+        size: int | tuple[int, int] | jaxgo.Rules = 9,
+        komi: float = 7.5,
+        opponent: str | players.Player = "random",
+        colour: Colour = "black",
+        render_mode: str | None = None,
+    ) -> None:
+        self._table = Table(num_envs, size, komi, opponent, colour)
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.single_observation_space, self.single_action_space = _spaces(self._table.rules)
+        self.observation_space = vector.utils.batch_space(self.single_observation_space, num_envs)
+        self.action_space = vector.utils.batch_space(self.single_action_space, num_envs)
+        self._ended = np.ones(num_envs, bool)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._ended = np.ones(self.num_envs, bool)
+        planes, *_, info = self.step(np.zeros(self.num_envs, int))
+        return planes, info
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
+        seen = self._table.play(self.np_random, _moves(actions, self.num_envs), self._ended)
+        self._ended, never = seen.over, np.zeros(self.num_envs, bool)
+        info = {"action_mask": seen.legal.copy(), "_action_mask": ~never}
+        return seen.planes.copy(), seen.reward, seen.over.copy(), never, info
+
+    def render(self) -> Any:
+        return tuple(_diagrams(self._table)) if self.render_mode else None
+
+
+def _spaces(rules: jaxgo.Rules) -> tuple[spaces.Space, spaces.Space]:
+    return spaces.Box(0, 1, (*rules.size, 17), np.int8), spaces.Discrete(rules.num_moves)
+
+
+def _moves(actions: Any, games: int) -> np.ndarray:
+    moves = np.asarray(actions)
+    if moves.shape != (games,) or moves.dtype.kind not in "iu":
+        raise ValueError(f"expected an integer for each of {games} game(s), not {actions!r}")
+    return moves.astype(np.int64)
+
+
+def _diagrams(table: Table) -> list[str]:
+    games = jax.device_get(table.games)
+    lanes = range(len(games.end))
+    return [render.text(jax.tree.map(lambda x, lane=lane: x[lane], games)) for lane in lanes]
+
+
+gymnasium.register("jaxgo/Go-v0", f"{__name__}:GoEnv", vector_entry_point=f"{__name__}:GoVectorEnv")

@@ -1,0 +1,203 @@
+"""Pgx's Go interface on jaxgo's board: `from jaxgo.envs import pgx`. Pgx need not be installed."""
+
+import dataclasses
+import functools
+import math
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+import jaxgo
+from jaxgo import render
+from jaxgo._files import write_atomically
+from jaxgo.features.zero import zero_planes
+from jaxgo.go.restarts import outcome_if_over, swap_if
+
+__all__ = ["Env", "Go", "State", "auto_reset", "make"]
+
+_REMEMBERED = 8  # the boards in `jaxgo.observe`
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class State:
+    """A game, with Pgx's fields.
+
+    Attributes:
+        current_player: int32, 0 or 1. Which of them is Black is drawn at the start.
+        observation: bool[size, size, 2 * history_length + 1]. The last plane is set for White.
+        rewards: float32[2], by player, on the step that ends the game.
+        terminated: Whether the game has ended.
+        truncated: For wrappers to set.
+        legal_action_mask: bool[size * size + 1]; all set once the game has ended.
+    """
+
+    current_player: Array
+    observation: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    legal_action_mask: Array
+    _game: jaxgo.State
+    _step_count: Array
+    _player_order: Array  # who is Black, and who is White
+
+    @property
+    def game(self) -> jaxgo.State:
+        """The game, for playouts, searches and the rest of jaxgo."""
+        return self._game
+
+    @property
+    def env_id(self) -> str:
+        return _name(self.game.rules)
+
+    def replace(self, **changes: Any) -> "State":
+        return dataclasses.replace(self, **changes)
+
+    def to_svg(self, *, color_theme: str | None = None, scale: float | None = None) -> str:
+        """A picture of the game, or of a batch's games. There is only one theme."""
+        count, lead = self.terminated.size, self.terminated.ndim
+        flat = jax.tree.map(lambda x: np.reshape(x, (count, *x.shape[lead:])), self.game)
+        games = [jax.tree.map(lambda x, game=game: x[game], flat) for game in range(count)]
+        return render.sheet(games, math.ceil(math.sqrt(count)), scale or 1.0)
+
+    def save_svg(self, filename: str | os.PathLike[str], **options: Any) -> None:
+        write_atomically(filename, self.to_svg(**options))
+
+    def _repr_html_(self) -> str:
+        return self.to_svg()
+
+
+class Go:
+    """Go under positional superko and area scoring, without suicide.
+
+    Args:
+        size: The board's side.
+        komi: What White adds to the count.
+        history_length: The boards in an observation.
+        max_terminal_steps: The move limit; twice the number of points by default.
+    """
+
+    version = "v1"
+    num_players = 2
+
+    def __init__(
+        self,
+        *,
+        size: int = 19,
+        komi: float = 7.5,
+        history_length: int = 8,
+        max_terminal_steps: int | None = None,
+    ) -> None:
+        if history_length < 1:
+            raise ValueError(f"history_length must be at least 1, not {history_length}")
+        limit = max_terminal_steps or 2 * jaxgo.Rules(size).pass_move
+        self._rules = jaxgo.Rules(size, max_moves=limit)
+        self._history_length = history_length
+        # A constant, so that no step of `auto_reset` has to set a board up.
+        self._start = jaxgo.new_game(self._rules, komi)
+        self.id, self.num_actions = _name(self._rules), self._rules.num_moves
+        self.observation_shape = (*self._rules.size, 2 * history_length + 1)
+
+    def init(self, key: Array) -> State:
+        """An empty board. The key decides which player is Black."""
+        black = jax.random.bernoulli(key).astype(jnp.int32)
+        return State(
+            current_player=black,
+            observation=jnp.zeros(self.observation_shape, bool),
+            rewards=jnp.zeros(2, jnp.float32),
+            terminated=jnp.bool_(False),
+            truncated=jnp.bool_(False),
+            legal_action_mask=jnp.ones(self.num_actions, bool).at[:-1].set(self.num_actions > 2),
+            _game=self._start,
+            _step_count=jnp.int32(0),
+            _player_order=jnp.stack([black, 1 - black]),
+        )
+
+    def step(self, state: State, action: ArrayLike, key: Array | None = None) -> State:
+        """Play a move. An illegal one loses; one after the end changes nothing but the rewards."""
+        before, stopped = state.game, state.terminated | state.truncated
+        # The game itself may not be over, as when a wrapper has truncated it.
+        end = jnp.where(stopped, np.int8(jaxgo.End.MOVE_LIMIT), before.end)
+        game = jaxgo.play(before.replace(end=end), action)
+        game = game.replace(
+            end=jnp.where(stopped, before.end, game.end),
+            _legal=jnp.where(stopped, before._legal, game._legal),
+        )
+        terminated = state.terminated | jaxgo.is_over(game)
+        to_white = (jaxgo.to_play(game) == jaxgo.WHITE).astype(jnp.int32)
+        black = state._player_order[0]
+        sides = jnp.where(jnp.arange(2) == black, 1, -1).astype(jnp.float32)
+        return state.replace(
+            current_player=black ^ to_white,
+            observation=self._observation(game, state),
+            rewards=jnp.where(stopped, 0, outcome_if_over(game) * sides),
+            terminated=terminated,
+            legal_action_mask=jaxgo.legal_moves(game) | terminated,
+            _game=game,
+            _step_count=state._step_count + (~stopped).astype(jnp.int32),
+        )
+
+    def observe(self, state: State, player_id: ArrayLike | None = None) -> Array:
+        """The observation of a player; by default, of the one to move."""
+        if player_id is None:
+            return state.observation
+        planes = state.observation
+        other = jnp.concatenate([_swap_colours(planes[..., :-1]), ~planes[..., -1:]], -1)
+        return jnp.where(player_id == state.current_player, planes, other)
+
+    def _observation(self, game: jaxgo.State, before: State) -> Array:
+        boards = min(self._history_length, _REMEMBERED)
+        planes = zero_planes(game, boards, marked=jaxgo.WHITE)
+        if self._history_length == boards:
+            return planes
+        older = _swap_colours(before.observation[..., 2 * boards - 2 : -3])
+        planes = jnp.concatenate([planes[..., :-1], older, planes[..., -1:]], -1)
+        return jnp.where(game.move_number > before.game.move_number, planes, before.observation)
+
+
+Env = Go
+
+
+def make(env_id: str) -> Go:
+    """The environment with a name such as "go_9x9"."""
+    if not (match := re.fullmatch(r"go_([0-9]{1,4})x\1", env_id)):
+        raise ValueError(f'expected a square board\'s name, such as "go_9x9"; not {env_id!r}')
+    return Go(size=int(match[1]))
+
+
+def auto_reset(
+    step_fn: Callable[[State, Any, Array], State], init_fn: Callable[[Array], State]
+) -> Callable[[State, Any, Array], State]:
+    """A step that puts a new game in place of one that ends.
+
+    The new game's state carries the old one's `terminated`, `truncated` and `rewards`.
+    """
+
+    def step(state: State, action: Any, key: Array) -> State:
+        step_key, init_key = jax.random.split(key)
+        going = jnp.zeros_like(state.terminated)
+        state = step_fn(state.replace(terminated=going, truncated=going), action, step_key)
+        ended = state.terminated | state.truncated
+        fresh = init_fn(init_key).replace(
+            terminated=state.terminated, truncated=state.truncated, rewards=state.rewards
+        )
+        chosen = jax.tree.map(functools.partial(jnp.where, ended), fresh, state)
+        return chosen.replace(_game=swap_if(ended, fresh.game, state.game))
+
+    return step
+
+
+def _name(rules: jaxgo.Rules) -> str:
+    return f"go_{rules.rows}x{rules.cols}"
+
+
+def _swap_colours(planes: Array) -> Array:
+    return planes.reshape(*planes.shape[:-1], -1, 2)[..., ::-1].reshape(planes.shape)
