@@ -1,0 +1,182 @@
+"""The players on offer, and what the page may ask of them. One thread uses an `Engine`."""
+
+import contextlib
+import math
+import re
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxgo.analysis import analyse
+from jaxgo.go.rules import BLACK, Rules
+from jaxgo.gtp.client import ProgramError
+from jaxgo.gtp.remote import Remote
+from jaxgo.players import Player, endgame, make, network
+from jaxgo.players.spec import _kinds
+from jaxgo.web.positions import Position
+
+MOST_SECONDS = 30.0  # of one search
+
+_PATIENCE = 120.0  # seconds for an outside program's answer
+_RESIGN = 0.02  # a win rate
+_SEATS = 3  # two players and an analyst; each may hold a tree
+_CANDIDATES = 8
+# Time ends a search. This only sets the size of its batches and the least room in its tree.
+_SIMULATIONS = 2048
+
+
+class Offer(NamedTuple):
+    spec: str
+    simulations: int | None
+
+
+def offers(specs: Sequence[str], rules: Rules) -> dict[str, Offer]:
+    """The players by name: those of the command line, then all that run no outside program.
+
+    Raises:
+        ValueError: A SPEC names no player.
+    """
+    menu: dict[str, Offer] = {}
+    for spec in dict.fromkeys(specs):
+        make(spec, rules)
+        # The names go into saved records, which are no place for this machine's folders.
+        name = re.sub(r"[^\s:]*[/\\]", "", spec)
+        menu[f"{name} ({len(menu) + 1})" if name in menu else name] = Offer(spec, None)
+    for name in ("best", *network.shipped()):
+        menu.setdefault(name, Offer(name, _SIMULATIONS))
+    for name in sorted(_kinds()):
+        with contextlib.suppress(ValueError):
+            if isinstance(make(name, rules), Player):
+                menu.setdefault(name, Offer(name, _SIMULATIONS))
+    return menu
+
+
+class Engine:
+    def __init__(self, menu: dict[str, Offer]) -> None:
+        self._menu = menu
+        self._seats: dict[tuple[str, Rules], Player | Remote] = {}  # the latest used is last
+        self._random = np.random.default_rng()
+
+    def prepare(self, name: str, position: Position, stop: threading.Event) -> None:
+        """Compile a player's search, while a person thinks about the first move."""
+        player = self._seat(name, position.game.rules)
+        if isinstance(player, Player):
+            for _ in range(2):  # The second search takes up the tree of the first.
+                thoughts = player.think(self._key(), position.board.state)
+                next(thoughts)
+                if stop.is_set():
+                    return
+                next(thoughts, None)
+
+    def move(
+        self,
+        name: str,
+        position: Position,
+        seconds: float,
+        win_rates: Sequence[float],
+        stop: threading.Event,
+    ) -> dict[str, Any]:
+        """The player's move, and Black's win rate if it has one.
+
+        `win_rates` are Black's at this player's moves before, for it to tell when to resign.
+        """
+        (state, view), rules = position.board, position.game.rules
+        if view.end:
+            raise ValueError("the game is over")
+        player, colour = self._seat(name, rules), int(view.to_play)
+        if isinstance(player, Remote):
+            return _move_answer(_relay(player, position), math.nan)
+        is_done = _timer(seconds, stop)
+        endless = self._menu[name].simulations is not None or not player.is_capped
+        for thought in player.think(self._key(), state, endless=endless):  # noqa: B007
+            if is_done():
+                break
+
+        def judge() -> endgame.Count | None:
+            return None if stop.is_set() else endgame.count(state)
+
+        move = endgame.choose(thought.scores, thought.win_rate, view, judge)
+        rates = [*(_for(colour, rate) for rate in win_rates), thought.win_rate]
+        if move != rules.pass_move and endgame.is_hopeless(rates, _RESIGN, view.stones):
+            move = endgame.RESIGN
+        return _move_answer(move, _for(colour, thought.win_rate))
+
+    def analyse(
+        self, name: str, position: Position, seconds: float, stop: threading.Event
+    ) -> dict[str, Any]:
+        """Search for a moment. Asked again, it goes on from there."""
+        player = self._seat(name, position.game.rules)
+        if not isinstance(player, Player) or player.analyst() is None:
+            player = self._seat("best", position.game.rules)
+        assert isinstance(player, Player)
+        (state, view), seed = position.board, int(self._random.integers(2**31))
+        *_, found = analyse(
+            player, state, interval=math.inf, until=_timer(seconds, stop), seed=seed
+        )
+        return {
+            "rate": _for(int(view.to_play), found.win_rate),
+            "visits": found.visits,
+            "candidates": [move._asdict() for move in found.candidates[:_CANDIDATES]],
+        }
+
+    def close(self) -> None:
+        """End the outside programs. Any thread may call it."""
+        for seat in list(self._seats.values()):
+            if isinstance(seat, Remote):
+                seat.close(at_once=True)
+
+    def _seat(self, name: str, rules: Rules) -> Player | Remote:
+        if name not in self._menu:
+            raise ValueError(f"there is no such player; choose from {', '.join(self._menu)}")
+        seat = self._seats.pop((name, rules), None)
+        if seat is None:
+            spec, simulations = self._menu[name]
+            made = make(spec, rules, simulations=simulations)
+            seat = made if isinstance(made, Player) else Remote(made, _PATIENCE)
+        self._seats[name, rules] = seat
+        if len(self._seats) > _SEATS:
+            oldest = self._seats.pop(next(iter(self._seats)))
+            if isinstance(oldest, Remote):
+                oldest.close()
+        return seat
+
+    def _key(self) -> jax.Array:
+        return jax.random.key(self._random.integers(2**31))
+
+
+def _timer(seconds: float, stop: threading.Event) -> Callable[[], bool]:
+    """To ask after each thought. The first two may have been compiled, so they are not timed."""
+    times: list[float] = []
+
+    def is_done() -> bool:
+        if len(times) < 2:
+            times.append(time.monotonic())
+            return stop.is_set()
+        return stop.is_set() or time.monotonic() > times[1] + seconds
+
+    return is_done
+
+
+def _relay(remote: Remote, position: Position) -> int:
+    view = position.board.view
+    try:
+        return remote.move(position.game, int(view.to_play), view.legal)
+    except ProgramError as error:
+        remote.close(at_once=True)  # The next move starts it again.
+        raise ValueError(str(error)) from None
+
+
+def _for(colour: int, win_rate: float) -> float:
+    """From the mover's win rate to Black's, or back."""
+    return win_rate if colour == BLACK else 1 - win_rate
+
+
+def _move_answer(move: int, rate: float) -> dict[str, Any]:
+    return {
+        "move": "resign" if move == endgame.RESIGN else move,
+        "rate": None if math.isnan(rate) else rate,
+    }

@@ -1,0 +1,172 @@
+// Everything beside the board.
+
+import { $, html, setText, svg } from "./dom.js";
+import { moverOf } from "./game.js";
+import { COLOURS, other } from "./points.js";
+
+const MOST_VARIATIONS = 30;
+const MOST_CANDIDATES = 5;
+
+const percent = (rate) => `${Math.round(100 * rate)}%`;
+const rounded = (number) => String(Math.round(1000 * number) / 1000);
+const rootText = (game, name) => game.root.props[name]?.[0] ?? "";
+
+/** `work` is the engine's task, or null. `on` has `goTo(node)` and `plan(moves)`. */
+export function drawPanel(game, view, work, on) {
+  drawPlayers(game);
+  drawPlay(game, view, work);
+  drawReview(game, on);
+  drawAnalysis(game, view, work, on);
+  const { rows, cols, komi, handicap, rules } = game.terms;
+  const terms = [`${rows} × ${cols}`, rules.slice(0, 24), handicap > 1 && `${handicap} stones`];
+  setText("terms", [...terms, `komi ${komi}`].filter(Boolean).join(" · "));
+}
+
+function drawPlayers(game) {
+  const board = game.node.board ?? game.node.parent?.board;
+  for (const [colour, word] of Object.entries(COLOURS)) {
+    const name = [rootText(game, `P${colour}`) || word, rootText(game, `${colour}R`)].join(" ").trim();
+    setText(`name-${colour}`, ($(`name-${colour}`).title = name));
+    setText(`taken-${colour}`, `${board?.prisoners[colour] ?? 0} captured`);
+    $(`card-${colour}`).classList.toggle("to-play", game.turn === colour);
+    if ($(`seat-${colour}`).value !== game.seats[colour]) $(`seat-${colour}`).value = game.seats[colour];
+  }
+}
+
+function resultText(result, verb) {
+  const [, winner, how] = /^([BW])\+(.*)$/.exec(result) ?? [];
+  if (!winner) return result === "0" ? "A tie" : `Result: ${result.slice(0, 60)}`;
+  const by = { R: "resignation", T: "time", F: "forfeit" }[how[0]] ?? how.slice(0, 40);
+  return `${COLOURS[winner]} ${verb}${by && ` by ${by}`}`;
+}
+
+function statusText(game, view, work) {
+  const { node, points, turn } = game;
+  if (node.fault) return `Here ${node.fault}`;
+  if (!node.board) return node.parent?.board ? $("status").textContent : "Setting up the board…";
+  if (view.isCounting(node)) {
+    if (!node.count) return work ? "Counting…" : "Not counted";
+    return resultText(node.count.result, node.board.over ? "wins" : "leads");
+  }
+  if (node.resigned) return resultText(game.resultAt(node), "wins");
+  if (game.engineToMove && work) {
+    return `${COLOURS[turn]} is ${work.kind === "prepare" ? "compiling its search" : "thinking"}…`;
+  }
+  if (view.remark) return view.remark;
+  if (rootText(game, "RE") && node === game.mainEnd()) return resultText(rootText(game, "RE"), "won");
+  const move = game.moveOf(node);
+  const did = move === points.pass ? "passed" : move !== null && `played ${points.name(move)}`;
+  const isYours = game.seats[other(turn)] && !game.seats[turn];
+  const next = isYours ? "Your move" : `${COLOURS[turn]} to play`;
+  return did ? `${COLOURS[moverOf(node)]} ${did}. ${next}.` : `${next}.`;
+}
+
+function drawPlay(game, view, work) {
+  const { node, seats } = game;
+  const isCounting = view.isCounting(node);
+  setText("status", statusText(game, view, work));
+  const isWaiting = work && (game.engineToMove || work.kind === "count");
+  $("status").classList.toggle("busy", Boolean(isWaiting || !(node.board || node.fault)));
+  $("pass").disabled = !game.isOpen || isCounting;
+  $("undo").disabled = !game.canUndo;
+  $("resign").disabled = !game.turn || node.children.length > 0 || Boolean(seats.B && seats.W);
+  $("count").disabled = !node.board || node.board.over;
+  $("count").ariaPressed = String(isCounting);
+
+  $("tally").hidden = !(isCounting && node.count);
+  if ($("tally").hidden) return;
+  const { parts, settled } = node.count;
+  const row = (name, of) =>
+    html("tr", {}, html("th", {}, name), html("td", {}, of(parts.B)), html("td", {}, of(parts.W)));
+  $("parts").replaceChildren(
+    ...Object.keys(parts.W).map((name) => row(name, (own) => (name in own ? rounded(own[name]) : ""))),
+    row("Total", (own) => rounded(Object.values(own).reduce((sum, part) => sum + part))),
+  );
+  const caution = settled ? "" : "Some borders are still open. ";
+  setText("tally-note", `${caution}Choose a chain to mark it dead or alive.`);
+}
+
+function drawReview(game, on) {
+  const { node, points } = game;
+  const line = game.line();
+  const moves = (nodes) => nodes.filter(moverOf).length;
+  setText("place", `Move ${moves(line.slice(0, node.depth + 1))} of ${moves(line)}`);
+  const rate = node.rate ?? node.parent?.rate;
+  const leader = rate >= 0.5 ? `Black ${percent(rate)}` : `White ${percent(1 - rate)}`;
+  setText("rate", rate === undefined ? "" : leader);
+  Object.assign($("slider"), { max: line.length - 1, value: node.depth });
+  $("first").disabled = $("back").disabled = !node.parent;
+  $("last").disabled = $("forward").disabled = !node.children.length;
+  drawGraph(line, node);
+
+  const choices = node.children.length > 1 ? node.children.slice(0, MOST_VARIATIONS) : [];
+  redraw($("variations"), choices, (child, number) => {
+    const name = moverOf(child) ? points.name(game.moveOf(child)) : "set-up";
+    const button = html("button", {}, number ? name : `${name} (main line)`);
+    button.onclick = () => on.goTo(child);
+    return button;
+  });
+  const comment = [...(node.props.N ?? []), ...(node.props.GC ?? []), ...(node.props.C ?? [])];
+  setText("comment", comment.join("\n").trim());
+  $("comment").hidden = !$("comment").textContent;
+}
+
+/** Black's share rises from the bottom. */
+function drawGraph(line, now) {
+  const x = (node) => (100 * node.depth) / Math.max(line.length - 1, 1);
+  const rated = line.filter((node) => node.rate !== undefined);
+  const parts = [];
+  if (rated.length) {
+    // An engine rates only its own turns, so a rate holds for one move on either side.
+    const ends = [line[rated[0].depth - 1] ?? rated[0], line[rated.at(-1).depth + 1] ?? rated.at(-1)];
+    const [left, right] = ends.map(x);
+    const y = (node) => 100 * (1 - node.rate);
+    const middle = rated.map((node) => `L${x(node)} ${y(node)}`).join("");
+    const curve = `V${y(rated[0])}${middle}H${right}`;
+    parts.push(svg("path", { class: "white", d: `M${left} 0${curve}V0z` }));
+    parts.push(svg("path", { class: "black", d: `M${left} 100${curve}V100z` }));
+  }
+  parts.push(svg("path", { class: "even", d: "M0 50h100" }));
+  if (now.children.length) parts.push(svg("path", { class: "now", d: `M${x(now)} 0v100` }));
+  $("graph").replaceChildren(...parts);
+}
+
+function drawAnalysis(game, view, work, on) {
+  const { node, points } = game;
+  for (const [name, isOn] of Object.entries(view.shows)) $(`show-${name}`).ariaPressed = String(isOn);
+  const found = view.shows.moves && node.analysis;
+  const notes = {
+    prepare: !game.engineToMove && `Compiling the search of ${work?.detail}…`,
+    graph: `Rating move ${work?.subject.board?.number}…`,
+    owners: "Playing out…",
+    analyse: !found && "Searching…",
+  };
+  const visits = found && `${found.visits.toLocaleString("en")} visits`;
+  setText("working", notes[work?.kind] || visits || "");
+  $("candidates").hidden = !found;
+
+  // The rows stay, so that the pointer and the focus do while the search goes on.
+  const rows = $("moves");
+  const candidates = found ? found.candidates.slice(0, MOST_CANDIDATES) : [];
+  while (rows.children.length > candidates.length) rows.lastChild.remove();
+  candidates.forEach(({ move, visits, win_rate: rate, line }, rank) => {
+    const cells = ["th", "td", "td", "td"].map((tag) => html(tag));
+    const row = rows.children[rank] ?? rows.appendChild(html("tr", { tabindex: 0 }, ...cells));
+    const then = line.slice(1).map((step) => points.name(step)).join(" ");
+    [points.name(move), percent(rate), visits.toLocaleString("en"), then].forEach((text, column) => {
+      row.children[column].textContent = text;
+    });
+    row.onpointerenter = row.onfocus = () => on.plan(line);
+    row.onpointerleave = row.onblur = () => on.plan(null);
+  });
+}
+
+const shown = new WeakMap();
+
+/** Rebuild a list only when its items change, or it would lose the focus. */
+function redraw(parent, items, make) {
+  const before = shown.get(parent);
+  if (before?.length === items.length && items.every((item, at) => item === before[at])) return;
+  shown.set(parent, items);
+  parent.replaceChildren(...items.map(make));
+}

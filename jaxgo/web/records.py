@@ -1,0 +1,118 @@
+"""Games to and from the page, which holds each node's SGF properties as they are.
+
+A tree travels as a flat list, since it may be deeper than JSON readers go.
+"""
+
+import datetime
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from jaxgo import sgf
+from jaxgo.go.coordinates import parse_size
+from jaxgo.go.rules import BLACK, Rules
+from jaxgo.gtp.starts import free_points
+from jaxgo.gtp.transcript import letter
+from jaxgo.sgf.reader import games_in
+from jaxgo.sgf.tree import tree_text
+from jaxgo.web.positions import MOST_NODES, Komi, Node
+
+MOST_BYTES = 1 << 20  # of a file
+_MOST_GAMES = 1000  # of a file
+
+
+class NewGame(BaseModel):
+    size: str = Field(max_length=20)
+    komi: Komi
+    handicap: int = Field(ge=0)
+    rules: Literal["chinese", "japanese", "aga", "new-zealand", "tromp-taylor"]
+
+
+class Entry(BaseModel):
+    parent: int  # an earlier entry; -1 for the root
+    props: Node
+
+
+class Entries(BaseModel):
+    nodes: list[Entry] = Field(min_length=1, max_length=MOST_NODES)
+
+
+def new(game: NewGame) -> dict[str, Any]:
+    rules = Rules.named(game.rules, parse_size(game.size))
+    most = max(min(rules.pass_move // 2, 99), 1)
+    if game.handicap > most:
+        raise ValueError(f"a handicap on {rules.rows}x{rules.cols} goes from 0 to {most}")
+    handicap, stones = game.handicap if game.handicap > 1 else 0, np.zeros(rules.size, np.int8)
+    if handicap:
+        stones.flat[free_points(rules, handicap)] = BLACK
+    more = {"DT": datetime.date.today().isoformat()}
+    record = sgf.from_moves(
+        rules, komi=game.komi, stones=stones, handicap=handicap, properties=more
+    )
+    return _describe(record)
+
+
+def read(data: bytes, index: int) -> dict[str, Any]:
+    """One game of a file, and a title for each of its games."""
+    if len(data) > MOST_BYTES:
+        raise ValueError(f"the page opens files of up to {MOST_BYTES >> 20} MiB")
+    titles: list[str] = []
+    chosen: sgf.Record | sgf.SgfError | None = None
+    for game in games_in(data, "", None):
+        if len(titles) == _MOST_GAMES:
+            raise ValueError(f"the page opens files of up to {_MOST_GAMES:,} games")
+        chosen = game if len(titles) == index else chosen
+        titles.append(_title(game))
+    if chosen is None:
+        raise ValueError(f"the file has no game {index + 1}")
+    if isinstance(chosen, sgf.SgfError):
+        raise chosen
+    return {**_describe(chosen), "games": titles}
+
+
+def write(entries: Entries) -> str:
+    nodes = entries.nodes
+    children: list[list[int]] = [[] for _ in nodes]
+    for number, entry in enumerate(nodes[1:], 1):
+        if not 0 <= entry.parent < number:
+            raise ValueError(f"node {number} does not follow an earlier node")
+        children[entry.parent].append(number)
+    trees: dict[int, sgf.Tree] = {}
+    for head in reversed(range(len(nodes))):
+        if head == 0 or len(children[nodes[head].parent]) > 1:
+            run = [head]
+            while len(children[run[-1]]) == 1:
+                run += children[run[-1]]
+            variations = [trees.pop(child) for child in children[run[-1]]]
+            trees[head] = sgf.Tree([nodes[number].props for number in run], variations)
+    return tree_text(trees[0])
+
+
+def _title(game: sgf.Record | sgf.SgfError) -> str:
+    if isinstance(game, sgf.SgfError):
+        return "(cannot be read)"
+    return f"{(game.black or 'Black')[:40]} \u2013 {(game.white or 'White')[:40]}"
+
+
+def _describe(record: sgf.Record) -> dict[str, Any]:
+    nodes: list[dict[str, Any]] = []
+    waiting = [(record.tree, -1)]
+    while waiting:
+        tree, parent = waiting.pop()
+        if len(nodes) + len(tree.nodes) > MOST_NODES:
+            raise ValueError(f"the page opens games of up to {MOST_NODES:,} nodes")
+        for node in tree.nodes:
+            nodes.append({"parent": parent, "props": dict(node)})
+            parent = len(nodes) - 1
+        waiting += [(variation, parent) for variation in reversed(tree.variations)]
+    rows, cols = record.size
+    terms = {
+        "rows": rows,
+        "cols": cols,
+        "rules": (record.rules_name or "")[:200],
+        "komi": record.komi or 0,
+        "handicap": record.handicap,
+        "first": letter(int(record.colours[0]) if len(record.colours) else record.to_play),
+    }
+    return {"terms": terms, "nodes": nodes, "warnings": record.warnings[:5]}
