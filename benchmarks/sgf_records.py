@@ -3,6 +3,7 @@
 python benchmarks/sgf_records.py check FOLDER...      replay and rewrite, against sgfmill
 python benchmarks/sgf_records.py score FOLDER...      count with the marked dead stones
 python benchmarks/sgf_records.py speed FOLDER...      reading time, against sgfmill
+python benchmarks/sgf_records.py growth FOLDER        reading time, for ten times the input
 python benchmarks/sgf_records.py encodings FOLDER...  save in old encodings and read back
 """
 
@@ -130,17 +131,26 @@ def speed(folder):
         lambda data: sgf_moves.get_setup_and_moves(mill.Sgf_game.from_bytes(data)),
     ]
     ours, theirs = least_seconds(readers, files)
-    print(
-        f"{folder}: {len(files) / ours:.0f} games/s, {theirs / ours:.2f}x sgfmill, {len(files)} games"
-    )
+    print(f"{folder}: {len(files)} games, {len(files) / ours:.0f}/s, {theirs / ours:.2f}x sgfmill")
+
+
+def growth(folder):
+    game = min(Path(folder).rglob("*.sgf")).read_bytes()
     shapes = {
-        "a collection": lambda n: files[0] * (n // 100),
+        "a collection": lambda n: game * (n // 100),
         "a commented game": lambda n: b"(" + b";B[aa]C[a \\] b]" * n + b")",
         "nested variations": lambda n: b"(;B[aa]C[]" * n + b")" * n,
     }
     for name, make in shapes.items():
-        small, large = (least_seconds([sgf.parse], [make(n)])[0] for n in (3_000, 30_000))
-        print(f"  ten times {name}: {large / small:.1f} times as long")
+        # Equal work on both sides, or only the short run escapes being interrupted.
+        ten_small, large = least_seconds(
+            [
+                lambda make: [sgf.parse(make(3_000)) for _ in range(10)],
+                lambda make: sgf.parse(make(30_000)),
+            ],
+            [make],
+        )
+        print(f"ten times {name}: {10 * large / ten_small:.1f} times as long")
 
 
 def encodings(folder):
@@ -161,7 +171,7 @@ def encodings(folder):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (check, score, speed, encodings)}
+    jobs = {job.__name__: job for job in (check, score, speed, growth, encodings)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
