@@ -1,16 +1,21 @@
 """How well ratings are recovered from simulated matches, and how often intervals hold the truth.
 
-Usage: python benchmarks/elo_coverage.py [TRIALS]
+Usage: python benchmarks/elo_coverage.py
 """
 
 import functools
-import sys
 
 import numpy as np
 
 from jaxgo.arena import elo
 
-CASES = [((0, 0), 20), ((200, 0), 20), ((400, 0), 200), ((500, 300, 100, 0), 20)]
+# The true ratings, the games of each pair, and the matches to simulate.
+CASES = [
+    ((0, 0), 20, 10_000),
+    ((200, 0), 20, 10_000),
+    ((400, 0), 200, 10_000),
+    ((500, 300, 100, 0), 20, 300),
+]
 
 
 @functools.cache
@@ -26,8 +31,8 @@ def trial(ratings: np.ndarray, games: int, random: np.random.Generator) -> np.nd
 
 
 if __name__ == "__main__":
-    trials, random = int(sys.argv[1]) if sys.argv[1:] else 500, np.random.default_rng(0)
-    for ratings, games in CASES:
+    random = np.random.default_rng(0)
+    for ratings, games, trials in CASES:
         runs = [trial(np.array(ratings), games, random) for _ in range(trials)]
         error, low, high = np.concatenate(runs).T
         covered = np.mean((low <= 0) & (high >= 0))

@@ -2,13 +2,16 @@
 
 Usage: python benchmarks/gtp_endings.py FOLDER GAMES [FLAGS OF jaxgo gtp...]
 
+FOLDER holds 9x9 records and DEAD_STONES.tsv, with the columns `file` and `dead_stones`.
 The engine takes the winner's side by area, after the loser's pass. The loser goes on passing.
 """
 
 import collections
+import csv
 import itertools
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -31,11 +34,14 @@ def play_out(engine: Client, path: Path, verb: str, colour: int) -> sgf.Record:
     return sgf.parse(engine.send("printsgf"))[0]
 
 
-def endings():  # noqa: ANN201
-    for record in sgf.stream(folder):
-        if record.size == RULES.size and record.territory is not None:
-            stones = np.asarray(jaxgo.board(record.state(rules=RULES)))
-            dead = stones * record.territory < 0
+def endings() -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    """Stones, dead stones and winner, where the loser has left dead stones on the board."""
+    with (Path(folder) / "DEAD_STONES.tsv").open() as table:
+        for row in csv.DictReader(table, delimiter="\t"):
+            stones = np.asarray(jaxgo.board(sgf.read(Path(folder) / row["file"])[0].state()))
+            dead = np.zeros(RULES.size, bool)
+            for col, line in row["dead_stones"].split():
+                dead[ord(line) - ord("a"), ord(col) - ord("a")] = True
             lead = float(jaxgo.score(jaxgo.from_board(RULES, stones), dead))
             if (dead & (stones * lead < 0)).any():
                 yield stones, dead, int(np.sign(lead))
@@ -48,9 +54,11 @@ with Client(command, 600) as engine, tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "ending.sgf"
         sgf.write(path, sgf.from_moves(RULES, komi=7.5, stones=stones))
         totals["games"] += 1
+        as_left = jaxgo.outcome(jaxgo.from_board(RULES, stones))
+        totals["as left: wins with every stone alive"] += int(as_left == winner)
         for verb in ("genmove", "kgs-genmove_cleanup"):
             record = play_out(engine, path, verb, winner)
-            state = record.state(rules=RULES)
+            state = record.state()
             left = dead & (np.asarray(jaxgo.board(state)) == -winner)
             totals[f"{verb}: moves"] += len(record.moves) // 2 - 1
             totals[f"{verb}: wins with every stone alive"] += int(jaxgo.outcome(state) == winner)

@@ -29,11 +29,9 @@ def from_weights(
     leaves: int | None = None,
 ) -> Player:
     """A network with a search; with 0 simulations, its policy alone."""
-    from jaxgo import nets
-
     if simulations < 0:
         raise ValueError(f"simulations must be 0 or more, not {simulations}")
-    evaluate, params = nets.evaluator(nets.load(name))
+    evaluate, params = (_deferred(name), None) if name in shipped() else _loaded(name)
     puct = Search(evaluate, Puct(exploration), 1 if leaves is None else leaves)
     lanes = _LANES if leaves is None else 1
     player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes)
@@ -44,9 +42,9 @@ def from_weights(
 
 
 def shipped() -> dict[str, Path]:
-    from jaxgo import nets  # Flax takes a second to import.
-
-    return nets.shipped()
+    """`jaxgo.nets.shipped`, without the wait for Flax."""
+    folder = Path(__file__).parents[1] / "nets"
+    return {path.stem: path for path in sorted(folder.glob("*.safetensors"))}
 
 
 def strongest_for(rules: Rules) -> str | None:
@@ -54,6 +52,23 @@ def strongest_for(rules: Rules) -> str | None:
     names = [name for name in shipped() if name.endswith(f"-{rules.rows}x{rules.cols}")]
     # The AlphaGo networks have learned from records alone.
     return min(names, key=lambda name: name.startswith("alphago"), default=None)
+
+
+def _loaded(name: str) -> tuple[Evaluate, Any]:
+    from jaxgo import nets
+
+    return nets.evaluator(nets.load(name))
+
+
+@functools.cache
+def _deferred(name: str) -> Evaluate:
+    """A shipped network needs no checking, so it is loaded only if no trace of it was kept."""
+
+    def evaluate(_: None, key: Array, states: State) -> tuple[Array, Array]:
+        evaluate, params = _loaded(name)
+        return evaluate(params, key, states)
+
+    return evaluate
 
 
 class _OneCall(Player):

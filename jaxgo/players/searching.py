@@ -20,7 +20,7 @@ from jaxgo.search import Search, variations
 
 _SLICE = 0.02  # seconds between two looks at the clock
 _TREE_BYTES = 1 << 28  # for one game's tree, unless the simulations asked for need more
-_MOST_NODES = 1 << 16
+_MOST_NODES = 1 << 15
 _MOST_SIMULATIONS = 1 << 24  # beyond this, a float32 mean no longer moves
 
 

@@ -54,6 +54,10 @@ def test_best_is_the_network_for_the_board_or_else_a_search(weights, monkeypatch
     assert not players.make("best", jaxgo.Rules(6)).fingerprint
 
 
+def test_players_know_every_shipped_network():
+    assert network.shipped() == nets.shipped()
+
+
 def test_players_that_compute_differently_differ_in_identity(weights):
     specs = ["uct", "rave", "uct:exploration=2", f"{weights}", f"{weights}:exploration=2"]
     assert len({players.make(spec, RULES).identity for spec in specs}) == len(specs)
