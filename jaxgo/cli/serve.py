@@ -37,11 +37,11 @@ def run(options: Options) -> None:
     from jaxgo.players._traces import keep_traces
     from jaxgo.web.server import Server
 
+    rules = Rules.named("chinese", parse_size(options.size))
+    server = Server(options.host, options.port, options.player, rules)
     keep_traces()
     # A board must not wait its turn behind the thread that traces a search.
     sys.setswitchinterval(0.0005)
-    rules = Rules.named("chinese", parse_size(options.size))
-    server = Server(options.host, options.port, options.player, rules)
     print(server.url, flush=True)
     if options.host in ("0.0.0.0", "::", ""):
         print("On another device, put this machine's address in that link.", file=sys.stderr)

@@ -170,7 +170,7 @@ export class BoardView {
     const found = (this.#view.shows.moves && node.analysis?.candidates) || [];
     return found.flatMap(({ move, visits, win_rate: rate }, rank) => {
       if (move === points.pass) return [];
-      const opacity = Math.min(0.6 + visits / found[0].visits, 1);
+      const opacity = Math.min(0.8 + visits / found[0].visits, 1);
       const face = [svg("circle", { r: 43 }), svg("text", {}, Math.round(100 * rate))];
       return [this.#put(move, "g", { class: rank ? "candidate" : "candidate best", opacity }, ...face)];
     });

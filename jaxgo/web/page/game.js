@@ -2,8 +2,8 @@
 //
 // A node has its SGF properties (`props`), `parent`, `children`, the child last visited (`chosen`)
 // and `depth`. It may have `added` (played here, not read from a file), `resigned` (a colour),
-// `dead` (points), `rate` (Black's win rate), and the server's `board`, `fault`, `analysis`,
-// `owners` and `count`.
+// `dead` (points), `ending` (the count after two passes), `rate` (Black's win rate), and the
+// server's `board`, `fault`, `analysis`, `owners` and `count`.
 
 import { Points, other } from "./points.js";
 
@@ -30,8 +30,8 @@ export class Game {
   toStored() {
     const { terms, seats, isOwn, name, isUnsaved } = this;
     const order = this.#all();
-    const nodes = flat(order, ({ props, added, resigned, dead, rate }) =>
-      ({ props, added, resigned, dead, rate }));
+    const nodes = flat(order, ({ props, added, resigned, dead, ending, rate }) =>
+      ({ props, added, resigned, dead, ending, rate }));
     const current = order.indexOf(this.node);
     return JSON.stringify({ format: FORMAT, terms, seats, isOwn, name, isUnsaved, current, nodes });
   }
@@ -43,7 +43,7 @@ export class Game {
       const end = this.mainEnd();
       const root = { PB: [this.seats.B || "Human"], PW: [this.seats.W || "Human"] };
       if (this.resultAt(end)) root.RE = [this.resultAt(end)];
-      more.set(end, end.board?.over && end.count ? this.#territory(end.count) : {});
+      more.set(end, end.ending ? this.#territory(end.ending) : {});
       more.set(this.root, root);
     }
     return flat(this.#all(), (node) => ({ props: { ...node.props, ...more.get(node) } }));
@@ -82,8 +82,7 @@ export class Game {
   }
 
   resultAt(node) {
-    if (node.resigned) return `${other(node.resigned)}+R`;
-    return node.board?.over ? node.count?.result : undefined;
+    return node.resigned ? `${other(node.resigned)}+R` : node.ending?.result;
   }
 
   /** The colour to play here, if the game goes on and its board has come. */

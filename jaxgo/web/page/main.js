@@ -105,6 +105,7 @@ function choose(point) {
     const [dead, chain] = [node.dead ?? node.count.dead, points.chain(node.board.stones, point)];
     node.dead = dead.includes(point) ? dead.filter((at) => !chain.has(at)) : [...dead, ...chain];
     node.isMiscounted = true;
+    game.isUnsaved ||= game.isOwn;
   } else if (game.isOpen && stone === ".") {
     const why = { ko: "would repeat a position (ko)", suicide: "would be suicide" };
     const reason = why[node.board.forbidden[point]];
@@ -181,6 +182,7 @@ const clicks = {
   }),
   new() {
     setText("new-note", game?.isUnsaved ? "The game on the board is not saved." : "");
+    if (game?.isOwn) [form.B.value, form.W.value] = [game.seats.B, game.seats.W];
     markSize();
     $("new-dialog").showModal();
   },

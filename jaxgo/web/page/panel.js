@@ -13,6 +13,7 @@ const rootText = (game, name) => game.root.props[name]?.[0] ?? "";
 
 /** `work` is the engine's task, or null. `on` has `goTo(node)` and `plan(moves)`. */
 export function drawPanel(game, view, work, on) {
+  document.body.classList.toggle("record", !game.isOwn);
   drawPlayers(game);
   drawPlay(game, view, work);
   drawReview(game, on);
@@ -53,7 +54,8 @@ function statusText(game, view, work) {
     return `${COLOURS[turn]} is ${work.kind === "prepare" ? "compiling its search" : "thinking"}…`;
   }
   if (view.remark) return view.remark;
-  if (rootText(game, "RE") && node === game.mainEnd()) return resultText(rootText(game, "RE"), "won");
+  const recorded = !node.added && node === game.mainEnd() && rootText(game, "RE");
+  if (recorded) return resultText(recorded, "won");
   const move = game.moveOf(node);
   const did = move === points.pass ? "passed" : move !== null && `played ${points.name(move)}`;
   const isYours = game.seats[other(turn)] && !game.seats[turn];
@@ -93,7 +95,7 @@ function drawReview(game, on) {
   setText("place", `Move ${moves(line.slice(0, node.depth + 1))} of ${moves(line)}`);
   const rate = node.rate ?? node.parent?.rate;
   const leader = rate >= 0.5 ? `Black ${percent(rate)}` : `White ${percent(1 - rate)}`;
-  setText("rate", rate === undefined ? "" : leader);
+  setText("rate", `Win rate: ${rate === undefined ? "not rated" : leader}`);
   Object.assign($("slider"), { max: line.length - 1, value: node.depth });
   $("first").disabled = $("back").disabled = !node.parent;
   $("last").disabled = $("forward").disabled = !node.children.length;

@@ -145,6 +145,8 @@ const count = (game, node) => ({
   question: () => ({ ...game.question(node), dead: node.dead }),
   take(found) {
     Object.assign(node, { count: found, isMiscounted: false });
-    if (node.board.over) node.rate = { B: 1, W: 0 }[found.result[0]] ?? 0.5;
+    if (!node.board.over) return;
+    node.ending = { result: found.result, territory: found.territory };
+    node.rate = { B: 1, W: 0 }[found.result[0]] ?? 0.5;
   },
 });
