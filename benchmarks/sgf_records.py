@@ -4,7 +4,6 @@ python benchmarks/sgf_records.py check FOLDER...      replay and rewrite, agains
 python benchmarks/sgf_records.py score FOLDER...      count with the marked dead stones
 python benchmarks/sgf_records.py speed FOLDER...      reading time, against sgfmill
 python benchmarks/sgf_records.py growth FOLDER        reading time, for ten times the input
-python benchmarks/sgf_records.py encodings FOLDER...  save in old encodings and read back
 """
 
 import argparse
@@ -12,6 +11,7 @@ import collections
 import gc
 import itertools
 import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import jax
@@ -23,7 +23,7 @@ import jaxgo
 from jaxgo import sgf
 
 
-def by_size_and(key, records, at_once=4096):
+def by_size_and(key: Callable, records: Iterable, at_once: int = 4096) -> Iterator[list]:
     """Lists of records that can be replayed together."""
     records = iter(records)
     while chunk := list(itertools.islice(records, at_once)):
@@ -33,7 +33,7 @@ def by_size_and(key, records, at_once=4096):
         yield from groups.values()
 
 
-def mill_ending(path):
+def mill_ending(path: Path) -> tuple[np.ndarray, int] | None:
     """By sgfmill: the final board and the first illegal move (0: none). None if it refuses."""
     try:
         board, plays = sgf_moves.get_setup_and_moves(mill.Sgf_game.from_bytes(path.read_bytes()))
@@ -53,13 +53,13 @@ def mill_ending(path):
     return np.array(stones), min(illegal, default=0)
 
 
-def same_in_mill(tree, coarse):
+def same_in_mill(tree: sgf.Tree, coarse: sgf_grammar.Coarse_game_tree) -> bool:
     """Whether sgfmill finds the same nodes, properties and variations."""
 
-    def plain(value):
+    def plain(value: bytes) -> str:
         return sgf_grammar.text_value(value).decode()
 
-    def spaced(value):  # sgfmill turns tabs into spaces
+    def spaced(value: str) -> str:  # sgfmill turns tabs into spaces
         return value.translate({9: " ", 11: " ", 12: " "})
 
     return (
@@ -70,7 +70,7 @@ def same_in_mill(tree, coarse):
     )
 
 
-def check(folder):
+def check(folder: str) -> None:
     counts, seconds = collections.Counter(), 0.0
     records = sgf.stream(folder, on_error=lambda error: print("unreadable:", error))
     for games in by_size_and(lambda record: record.rules().max_moves, records):
@@ -98,7 +98,7 @@ def check(folder):
     print(folder, dict(counts), f"replay took {seconds:.0f} s with compilation")
 
 
-def score(folder):
+def score(folder: str) -> None:
     counts = collections.defaultdict(collections.Counter)
     marked = (r for r in sgf.stream(folder) if r.territory is not None and r.margin is not None)
     for games in by_size_and(lambda record: record.rules(ko="simple"), marked, at_once=10_000):
@@ -112,7 +112,7 @@ def score(folder):
         print(f"{name}: {count['agree']} of {count['games']}")
 
 
-def least_seconds(readers, files, rounds=3):
+def least_seconds(readers: list[Callable], files: list, rounds: int = 3) -> list[float]:
     best = [float("inf")] * len(readers)
     for _, (place, read) in itertools.product(range(rounds), enumerate(readers)):
         gc.collect()
@@ -123,7 +123,7 @@ def least_seconds(readers, files, rounds=3):
     return best
 
 
-def speed(folder):
+def speed(folder: str) -> None:
     paths = sorted(Path(folder).rglob("*.sgf"))
     files = [path.read_bytes() for path in paths[:: max(1, len(paths) // 300)][:300]]
     readers = [
@@ -134,7 +134,7 @@ def speed(folder):
     print(f"{folder}: {len(files)} games, {len(files) / ours:.0f}/s, {theirs / ours:.2f}x sgfmill")
 
 
-def growth(folder):
+def growth(folder: str) -> None:
     game = min(Path(folder).rglob("*.sgf")).read_bytes()
     shapes = {
         "a collection": lambda n: game * (n // 100),
@@ -153,25 +153,8 @@ def growth(folder):
         print(f"ten times {name}: {10 * large / ten_small:.1f} times as long")
 
 
-def encodings(folder):
-    codecs = ("gbk", "big5", "shift_jis", "euc_jp", "euc_kr", "latin-1", "cp1251")
-    counts = collections.defaultdict(collections.Counter)
-    for path in sorted(Path(folder).rglob("*.sgf")):
-        text = path.read_bytes().decode(errors="ignore")
-        for codec in () if text.isascii() else codecs:
-            try:
-                data = text.replace("CA[", "XA[").encode(codec)
-            except UnicodeEncodeError:
-                continue
-            right, read = sgf.parse(data, encoding=codec)[0], sgf.parse(data)[0]
-            same_moves = np.array_equal(right.moves, read.moves)
-            counts[codec].update(files=1, text=int(read == right), moves=int(same_moves))
-    for codec, count in counts.items():
-        print(codec, dict(count))
-
-
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (check, score, speed, growth, encodings)}
+    jobs = {job.__name__: job for job in (check, score, speed, growth)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

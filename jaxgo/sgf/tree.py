@@ -78,7 +78,8 @@ def with_main_line(tree: Tree, nodes: list[Node]) -> Tree:
 
 def tree_text(tree: Tree) -> str:
     """The tree in SGF. Lines break between properties, never inside a value."""
-    pieces, width = [], 0
+    pieces: list[str] = []
+    width = 0
     for piece in _pieces(tree):
         if width and (width + len(piece) > _LINE_WIDTH or piece == "(") and pieces[-1] != "(":
             pieces.append("\n")
