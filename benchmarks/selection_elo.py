@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--playouts", type=int, default=400)
-    parser.add_argument("--games", type=int, default=100)
+    parser.add_argument("--games", type=int, default=50)
     options = parser.parse_args()
     names, points = list(PLAYERS), np.zeros((len(PLAYERS),) * 2)
     for a, b in PAIRS:

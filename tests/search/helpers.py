@@ -12,6 +12,7 @@ from tests.oracle import Oracle
 RULES = jaxgo.Rules(5)
 PASS = RULES.pass_move
 KEY = jax.random.key(0)
+TRACES = []  # grows whenever `evaluate` is compiled into something
 
 
 class Opinion(NamedTuple):
@@ -21,17 +22,21 @@ class Opinion(NamedTuple):
     spread: float = 0.0  # of logits and values that vary with the position
     on_illegal: float = 0.0  # the logit of illegal moves
     on_pass: float = 0.0
+    for_black: float = 0.0
 
 
 def evaluate(opinion, key, states):
+    TRACES.append(states.end.shape)
     stones = jaxgo.board(states).reshape(-1, PASS).astype(jnp.int32)
     code = (stones * np.arange(3, 3 + 7 * PASS, 7, dtype=np.int32)[None]).sum(1)
     code += jaxgo.to_play(states)
-    # Multiples of 1/32, so that sums do not depend on their order.
     noise = (code[:, None] + 5) * np.arange(11, 12 + PASS, dtype=np.int32)[None] % 61 / 32 - 1
+    noise += np.arange(PASS + 1, dtype=np.float32)[None] / 1024  # so that no two moves tie
     logits = (opinion.spread * noise).at[:, -1].add(opinion.on_pass)
     logits = jnp.where(jaxgo.legal_moves(states), logits, opinion.on_illegal)
-    return logits, opinion.value + opinion.spread * noise[:, 0] / 2
+    value = opinion.value + opinion.spread * noise[:, 0] / 2
+    value += opinion.for_black * jaxgo.to_play(states)
+    return logits, value.astype(jnp.bfloat16)
 
 
 def batch(*games, rules=RULES, komi=0.0):

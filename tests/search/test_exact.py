@@ -61,6 +61,7 @@ def maze_values(seed):
     return {move: -exact.minimax(maze.after(move)).value for move in moves}
 
 
+@pytest.mark.slow
 def test_tic_tac_toe_has_its_known_tree():
     found = exact.minimax(TicTacToe())
     assert (found.value, found.nodes, found.proved, len(found.line)) == (0, 549_946, True, 9)
@@ -87,7 +88,8 @@ def test_random_trees_at_every_depth(search):
             assert found.value == truth.value
             assert found.proved == (depth is None)
             child = RandomTree(seed, width=3, depth=5)
-            child.root = lambda node=dict(game.children(game.root()))[found.best_moves[0]]: node
+            node = dict(game.children(game.root()))[found.best_moves[0]]
+            child.root = lambda node=node: node
             if depth != 1:
                 assert exact.minimax(child, depth and depth - 1).value == -truth.value
 
@@ -106,7 +108,7 @@ def test_wins_may_be_infinite(search):
 
 
 @each_search
-@pytest.mark.parametrize("bits", [2, 2048])
+@pytest.mark.parametrize("bits", [pytest.param(2, marks=pytest.mark.slow), 2048])
 def test_values_that_depend_on_the_path(search, bits, monkeypatch):
     monkeypatch.setattr(table, "_BITS", bits)
     for seed in range(60):

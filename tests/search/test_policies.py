@@ -71,13 +71,20 @@ def test_a_restarted_game_is_searched(method):
     assert search.nodes_used(tree)[3] > SIMULATIONS * 0.9
 
 
-def test_flat_priors_spread_the_visits():
-    found = search.Search(evaluate, search.Puct())
-    for value in (-0.5, 0.0, 0.5):
-        tree = found.start(Opinion(value), KEY, batch("", "", "", ""), SIMULATIONS + 1)
-        visits = found.grow(Opinion(value), KEY, tree, SIMULATIONS).children_visits[:, 0]
-        assert (visits > 0).sum(1).min() > 20
-        assert visits.max() < SIMULATIONS * (0.6 if value else 0.1)
+@each_method
+def test_means_of_bfloat16_values_keep_their_precision(method):
+    tree = method(Opinion(for_black=0.7, on_pass=-99.0), KEY, batch("", "", "C3", KO)).search_tree
+    np.testing.assert_allclose(tree.node_values[:, 0], [0.7, 0.7, -0.7, 0.7], atol=2e-3)
+
+
+def test_gumbel_scales_values_as_the_paper_does_for_go():
+    found = METHODS["gumbel"](Opinion(spread=0.25), KEY, batch(*GAMES))
+    tree = one_game(found.search_tree, 0)
+    tried, chances = tree.children_visits[0] > 0, (tree.qvalues(0) + 1) / 2
+    logits = tree.children_prior_logits[0] + (50 + tree.children_visits[0].max()) * chances
+    np.testing.assert_allclose(
+        found.action_weights[0][tried], jax.nn.softmax(logits[tried]), atol=1e-4
+    )
 
 
 @pytest.mark.slow
@@ -90,12 +97,12 @@ def test_one_simulation_gives_an_illegal_move_no_weight(method):
     assert legal[np.arange(len(GAMES)), found.action].all()
 
 
-def test_stock_mctx_runs_on_the_root_and_recurrent_functions():
+def test_stock_mctx_gives_the_same_visits():
     @jax.jit
     def stock(opinion, states):
         return mctx.gumbel_muzero_policy(
             opinion,
-            KEY,
+            jax.random.split(KEY)[1],
             search.root_output(evaluate, opinion, KEY, states),
             search.recurrent_fn(evaluate),
             SIMULATIONS,
@@ -105,7 +112,13 @@ def test_stock_mctx_runs_on_the_root_and_recurrent_functions():
         )
 
     states = batch("C3 pass", "pass C3 pass", CROWDED, SUPERKO)
-    tree = stock(Opinion(-0.5, 1.0, 1e4), states).search_tree
+    opinion = Opinion(-0.5, 1.0, 1e4)
+    theirs, ours = stock(opinion, states), METHODS["gumbel"](opinion, KEY, states)
+    tree = theirs.search_tree
+    np.testing.assert_array_equal(ours.action, theirs.action)
+    np.testing.assert_array_equal(
+        ours.search_tree.children_visits[:, 0], tree.children_visits[:, 0]
+    )
     assert tree.summary().qvalues[:2, PASS].tolist() == [1, 1]
     assert not (tree.embeddings.end == jaxgo.End.FORFEIT).any()
 

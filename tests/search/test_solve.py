@@ -87,6 +87,7 @@ def test_games_under_way_agree_with_the_oracle(rules):
         assert not plain.is_over or plain.score() == found.value
 
 
+@slow
 def test_a_file_brings_its_komi_and_history(tmp_path, capsys):
     path = tmp_path / "game.sgf"
     path.write_text("(;SZ[2]KM[0.5];B[aa];W[];B[])")
