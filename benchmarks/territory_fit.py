@@ -14,7 +14,7 @@ from jaxgo.territory import fitting, labelled, parameters
 
 # name -> the games taken from each folder, their terms of the loss, and the optimiser
 RECIPES = {
-    "crf": (1500, fitting.crf_terms, functools.partial(fitting.fit, iterations=120)),
+    "crf": (1500, fitting.crf_terms, functools.partial(fitting.fit, iterations=100)),
     "crf-belief": (
         300,
         functools.partial(fitting.crf_terms, inference="belief"),
@@ -33,12 +33,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out")
     parser.add_argument("folders", nargs="+")
+    parser.add_argument("--only", nargs="+", choices=RECIPES, help="keep the file's other fields")
     options = parser.parse_args()
     sets = [labelled.read(folder) for folder in options.folders]
     training = [games.part("training").settled() for games in sets]
-    validation = [games.part("validation", 300) for games in sets]
-    fields = {}
-    for name, (most, terms_of, optimiser) in RECIPES.items():
+    validation = [games.part("validation") for games in sets]
+    fields = parameters.load(options.out, "fields") if options.only else {}
+    for name in options.only or RECIPES:
+        most, terms_of, optimiser = RECIPES[name]
         start = time.process_time()
         chosen = [games.take(list(range(len(games.boards)))[:most]) for games in training]
         fields[name] = optimiser([term for games in chosen for term in terms_of(games)])

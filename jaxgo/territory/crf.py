@@ -15,7 +15,9 @@ from jaxgo.territory import ising, regions
 
 _KINDS = 3  # stones, surround, neutral
 _SLOT = 1 + 5 + 4 + _KINDS * 8
-FEATURES = (_KINDS * _KINDS - 1) * _SLOT  # two neutral regions never touch
+_TYPES = _KINDS * _KINDS - 1  # two neutral regions never touch
+_HEALTH = 20
+FEATURES = _TYPES * (_SLOT + _HEALTH)
 
 # From one board's nodes, edges, weights and `anchors`: each node's chance of label 1.
 Decoder = Callable[[int, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -46,26 +48,52 @@ def features(boards: np.ndarray) -> tuple[regions.Graph, sparse.csr_array]:
     others[np.arange(len(u)), kind[v]] -= both_ways
     seen = np.hstack([np.ones((len(u), 1)), shape[u], contact, others.reshape(-1, _KINDS * 8)])
 
-    edge = np.cumsum(u < v) - 1
-    rows, columns = np.nonzero(seen)
-    places = np.where(u < v, edge, edge[back])[rows], (kind[u] * _KINDS + kind[v])[rows] * _SLOT
-    table = sparse.csr_array(
-        (seen[rows, columns], (places[0], places[1] + columns)), (len(graph.edges), FEATURES)
-    )
-    return graph, table.log1p()
+    forward = np.cumsum(u < v) - 1
+    edge, slot = np.where(u < v, forward, forward[back]), kind[u] * _KINDS + kind[v]
+
+    def by_type(values: np.ndarray) -> sparse.csr_array:
+        (rows, columns), width = np.nonzero(values), values.shape[1]
+        places = (edge[rows], slot[rows] * width + columns)
+        return sparse.csr_array((values[rows, columns], places), (len(u) // 2, _TYPES * width))
+
+    health = _health(boards, graph)[u]
+    return graph, sparse.hstack([by_type(seen).log1p(), by_type(health)], format="csr")
+
+
+def _health(boards: np.ndarray, graph: regions.Graph) -> np.ndarray:
+    """What each node has to live on. Contacts alone miss the eyes that lie a few blocks away."""
+    side, areas, empty = regions.nearest_colour(boards), regions.components(boards), boards == 0
+    enclosed = empty & (regions.owners(boards) != 0)
+    eyes = enclosed / regions.total(areas)[areas]
+
+    def within(parts: np.ndarray) -> np.ndarray:
+        return np.stack([regions.total(parts, x)[parts] for x in (~empty, empty, enclosed, eyes)])
+
+    # A colour's room is all that it can reach without crossing the other's stones.
+    room = sum((side == c) * within(regions.components(boards == -c)) for c in (1, -1))
+    is_safe = regions.pass_alive(boards) | regions.pass_alive(-boards)
+    own = [regions.liberties(boards, areas)[areas], is_safe]
+    counts = np.empty((graph.nodes, _HEALTH // 2))
+    counts[graph.regions] = np.stack([*within(regions.components(side)), *room, *own], -1)  # type: ignore[misc]
+    return np.hstack([np.log1p(counts), 1 / (1 + counts)])
+
+
+def group_features(boards: np.ndarray) -> tuple[regions.Graph, sparse.csr_array]:
+    """The group graph. Each edge has the sum of the features of the edges between its groups."""
+    (blocks, table), groups = features(boards), regions.group_graph(boards)
+    group_of = np.empty(blocks.nodes, np.int64)
+    group_of[blocks.regions] = groups.regions
+    ends = np.sort(group_of[blocks.edges], 1)
+    between = np.flatnonzero(ends[:, 0] != ends[:, 1])
+    _, edge = np.unique(ends[between] @ [groups.nodes, 1], return_inverse=True)
+    sums = sparse.csr_array((np.ones(len(edge)), (edge, between)), (len(groups.edges), len(ends)))
+    return groups, sums @ table
 
 
 def ownership(parameters: np.ndarray, boards: np.ndarray, decode: Decoder) -> np.ndarray:
     """Each point's owner, from a labelling of the group graph."""
-    blocks, table = features(boards)
-    groups = regions.group_graph(boards)
-    group_of = np.empty(blocks.nodes, np.int64)
-    group_of[blocks.regions] = groups.regions
-    ends = np.sort(group_of[blocks.edges], 1)
-    between = ends[:, 0] != ends[:, 1]
-    _, edge = np.unique(ends[between] @ [groups.nodes, 1], return_inverse=True)
-    weights = np.bincount(edge, (table @ parameters.astype(np.float64))[between], len(groups.edges))
-
+    groups, table = group_features(boards)
+    weights = table @ parameters.astype(np.float64)
     starts = np.append(groups.regions[:, 0, 0], groups.nodes)
     pull, chances = anchors(groups, boards), np.empty(groups.nodes)
     for first, last in itertools.pairwise(starts.tolist()):

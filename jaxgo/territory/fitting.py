@@ -28,10 +28,10 @@ class Term(NamedTuple):
 def crf_terms(
     games: Games, inference: Literal["junction", "kasteleyn", "belief"] = "junction"
 ) -> list[Term]:
-    """The first two kinds of inference are exact. Block graphs are narrow: the first is faster."""
+    """The first two kinds of inference are exact. Group graphs are narrow: the first is faster."""
     terms = []
     for part in _parts(games, 1 if inference == "kasteleyn" else _AT_ONCE):
-        graph, table = crf.features(part.boards)
+        graph, table = crf.group_features(part.boards)
         infer: Callable[[np.ndarray], ising.Inference]
         if inference == "junction":
             infer = ising.JunctionTree(graph.nodes, graph.edges).infer

@@ -1,0 +1,130 @@
+"""`jaxgo score`, the cooperative scorer, and training on what they save."""
+
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import jaxgo
+from jaxgo import sgf, territory
+from jaxgo.cli._main import main
+from jaxgo.territory import labelled, methods
+from tests.territory.positions import WALLS, board, dead, walled_games
+
+
+def record(rules="chinese", **facts):
+    return sgf.from_moves(jaxgo.Rules.named(rules, 9), stones=board(*WALLS), komi=0.5, **facts)
+
+
+@pytest.fixture
+def jaxgo_(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("jaxgo.cli._main._keep_compilations", lambda: None)
+    sgf.write("game.sgf", record(result="W+9.5"))
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(arguments))
+        text = capsys.readouterr().out
+        as_json = "--json" in arguments
+        return stop.value.code, list(map(json.loads, text.splitlines())) if as_json else text
+
+    return run
+
+
+def test_marks_and_result_do_not_decide(jaxgo_):
+    sgf.write("lies.sgf", record(result="B+80.5", territory=np.ones((9, 9), np.int8)))
+    status, (honest, missing, lying) = jaxgo_("score", "game.sgf", "no.sgf", "lies.sgf", "--json")
+    assert status == 1
+    assert set(missing) == {"file", "error"}
+    for row in (honest, lying):
+        assert (row["dead"], row["score"], row["result"]) == (["C7", "C6", "F3"], -9.5, "W+9.5")
+        assert row["prisoners"] == {"black": 2, "white": 1}
+        assert [len(points) for points in row["territory"].values()] == [27, 36]
+    assert (lying["file"], lying["recorded"]) == ("lies.sgf", "B+80.5")
+
+
+def test_rules_komi_and_method_can_be_changed(jaxgo_):
+    flags = ("--rules", "japanese", "--komi", "6.5", "--method", "crf", "--json")
+    assert jaxgo_("score", "game.sgf", *flags)[1][0]["score"] == 29 - 37 - 6.5
+    naive = jaxgo_("score", "game.sgf", "--method", "naive", "--json")[1][0]
+    assert (naive["dead"], naive["settled"]) == ([], False)
+
+
+def test_doubtful_groups_are_flagged(jaxgo_, monkeypatch):
+    owner = np.where(np.arange(81).reshape(9, 9) % 9 < 4, 1.0, -1.0)
+    owner[2:4, 2] = 0.4
+    monkeypatch.setitem(methods._FIXED, "influence", lambda boards: owner[None])
+    status, text = jaxgo_("score", "game.sgf", "--method", "influence", "--board")
+    assert status == 0
+    assert "game.sgf: W+9.5 (recorded W+9.5)" in text
+    assert text.count("doubtful") == 1
+    assert "doubtful: C7 C6 (counted dead; 30% to live)" in text
+
+
+def test_text_from_a_file_stays_text(jaxgo_, tmp_path):
+    sgf.write("odd.sgf", record(result="<script>\x1b[2J"))
+    _, text = jaxgo_("score", "odd.sgf", "game.sgf", "--picture", "board.svg")
+    assert "\x1b" not in text
+    for name, caption in (("board.svg", "<script>"), ("board-2.svg", "recorded W+9.5")):
+        picture = ElementTree.parse(tmp_path / name).getroot()
+        assert caption in picture[-1].text
+        assert sum(part.tag.endswith("rect") for part in picture) == 1 + 27 + 36
+
+
+def test_a_saved_copy_has_the_marks_and_replaces_nothing(jaxgo_, tmp_path):
+    before = (tmp_path / "game.sgf").read_bytes()
+    assert jaxgo_("score", "game.sgf", "--save", ".", "--json")[1][0]["saved"] == "game-2.sgf"
+    assert (tmp_path / "game.sgf").read_bytes() == before
+    assert "model-labelled" in (tmp_path / "game-2.sgf").read_text()
+    np.testing.assert_array_equal(labelled.read("game-2.sgf").dead, [dead(*WALLS)])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--method", "magic"], "no method 'magic'"),
+        (["--weights", "game.sgf"], "cannot load the parameters in game.sgf"),
+        (["--method", "naive", "--weights", "game.sgf"], "takes no weights"),
+        (["--komi", "nan"], "--komi"),
+        (["--picture", "game.sgf"], "pictures are SVG"),
+    ],
+)
+def test_bad_flags_give_one_line(jaxgo_, flags, message):
+    assert message in jaxgo_("score", "game.sgf", *flags)[0]
+
+
+def test_a_label_needs_the_result_or_agreement():
+    by_result = territory.label(record(result="W+9.5"), ("naive", "crf"))
+    assert (by_result.method, by_result.support) == ("crf", "result")
+    np.testing.assert_array_equal(by_result.count.dead, dead(*WALLS))
+    for result in ("W+R", "W+3.5", None):
+        assert territory.label(record(result=result), ("crf", "naive")) is None
+        assert territory.label(record(result=result), ("crf", "network")).support == "agreement"
+    with pytest.raises(ValueError, match="two or more"):
+        territory.label(record(), ("crf", "crf"))
+
+
+def test_the_cooperative_scorer_keeps_no_unfinished_game(jaxgo_):
+    sgf.write("open.sgf", sgf.from_moves(jaxgo.Rules(9), [(1, "C3"), (-1, "G7")], result="B+R"))
+    flags = ("--method", "cooperative", "--save", "kept", "--json")
+    status, (kept, dropped) = jaxgo_("score", "game.sgf", "open.sgf", *flags)
+    assert (status, kept["support"], dropped["score"]) == (0, "result", None)
+    assert len(sgf.read("kept")) == 1
+
+
+@pytest.mark.slow
+def test_the_recipe_learns_weights_that_score_can_use(jaxgo_):
+    sgf.write("games.sgf", walled_games(60, 9).records)
+    changes = ["data.folders=games.sgf", "iterations=2", "network.layers=2", "network.channels=8"]
+    changes += ["learning.nodes=256", "learning.updates=60", "learning.rate=0.02"]
+    flags = [word for change in changes for word in ("--set", change)]
+    status, rows = jaxgo_("train", "ownership", "--out", "run", "--json", *flags)
+    assert status == 0
+    assert rows[-1]["loss"] < rows[0]["loss"] / 2
+    weights = ("--weights", "run/ownership.safetensors", "--json")
+    assert jaxgo_("score", "games.sgf", *weights)[1][0]["dead"]
+    unseen = walled_games(10, 11, seed=1)
+    found = territory.dead_stones(unseen.boards, weights="run/ownership.safetensors")
+    assert labelled.errors(unseen, found).block < 10
