@@ -18,8 +18,8 @@ from jaxgo.web import engine, workers
 from jaxgo.web.positions import Line, Positions
 
 TERMS = {"rows": 5, "cols": 5, "rules": "Chinese", "komi": 0.5, "handicap": 0, "first": "B"}
-# Black has the three columns on the left, with one white stone in them.
-ENDING = "AB[ca:ce]AW[da:de][ab]"
+# Black has three columns and White two. Both are pass-alive, so White's A5 is provably dead.
+ENDING = "AB[ca:ce][ac][bc][be]AW[da:de][ec][aa]"
 
 
 def line(text="", **terms):
@@ -109,7 +109,7 @@ def test_any_game_of_a_file_opens_though_another_is_faulty(client):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "no game"),
+        (b"", "empty"),
         (b"(;GM[2])", "not a game of Go"),
         (b"(;C[" + b"x" * 2**20 + b"])", "1 MiB"),
         (b"(" + b";" * 20_001 + b")", "20,000 nodes"),
@@ -149,19 +149,20 @@ def test_a_bad_question_is_refused_with_the_cause(client, route, question, cause
 
 def test_the_count_finds_dead_stones_and_takes_corrections(client):
     found = ask(client, "count", line(ENDING))
-    assert (found["result"], found["dead"], found["territory"]) == ("B+4.5", [5], "BB..W" * 5)
+    assert (found["result"], found["dead"]) == ("B+4.5", [0])
+    assert found["territory"] == "BB..W BB..W ..... BB..W B...W".replace(" ", "")
     assert found["parts"] == {
-        "B": {"Territory": 10, "Stones": 5},
-        "W": {"Territory": 5, "Stones": 5, "Komi": 0.5},
+        "B": {"Territory": 7, "Stones": 8},
+        "W": {"Territory": 4, "Stones": 6, "Komi": 0.5},
     }
-    assert ask(client, "count", line(ENDING), dead=[])["result"] == "W+6.5"
-    given = ask(client, "count", line(ENDING, handicap=3), dead=[5])
+    assert ask(client, "count", line(ENDING), dead=[])["result"] == "W+0.5"
+    given = ask(client, "count", line(ENDING, handicap=3), dead=[0])
     assert (given["result"], given["parts"]["W"]["Handicap"]) == ("B+1.5", 3)
 
 
 def test_a_japanese_count_has_prisoners(client):
-    found = ask(client, "count", line(ENDING, rules="Japanese"), dead=[5])
-    assert (found["result"], found["parts"]["B"]) == ("B+5.5", {"Territory": 10, "Prisoners": 1})
+    found = ask(client, "count", line(ENDING, rules="Japanese"), dead=[0])
+    assert (found["result"], found["parts"]["B"]) == ("B+3.5", {"Territory": 7, "Prisoners": 1})
 
 
 def test_an_outside_program_plays(gnugo):
@@ -202,7 +203,7 @@ def gloomy(monkeypatch):
 
 def test_an_engine_resigns_only_after_three_hopeless_moves(client, gloomy):
     question = line(ENDING, first="W") | {"player": "random"}
-    assert ask(client, "move", question, rates=[0.5, 0.99]) == {"move": 0, "rate": 0.99}
+    assert ask(client, "move", question, rates=[0.5, 0.99]) == {"move": 1, "rate": 0.99}
     assert ask(client, "move", question, rates=[0.99, 0.99])["move"] == "resign"
 
 
