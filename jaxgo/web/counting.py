@@ -23,7 +23,8 @@ def final_count(position: Position, dead: list[int] | None) -> dict[str, Any]:
 
     parts: dict[str, dict[str, float]] = {}
     for colour, taken in zip((BLACK, WHITE), state.prisoners.tolist(), strict=True):
-        parts[letter(colour)] = own = {"Territory": int((counted.territory == colour).sum())}
+        own = parts.setdefault(letter(colour), {})
+        own["Territory"] = int((counted.territory == colour).sum())
         if state.rules.scoring == "area":
             own["Stones"] = int((stones[~counted.dead] == colour).sum())
         else:

@@ -47,7 +47,9 @@ function statusText(game, view, work) {
   if (!node.board) return node.parent?.board ? $("status").textContent : "Setting up the board…";
   if (view.isCounting(node)) {
     if (!node.count) return work ? "Counting…" : "Not counted";
-    return resultText(node.count.result, node.board.over ? "wins" : "leads");
+    const { result, settled } = node.count;
+    if (node.board.over) return resultText(result, "wins");
+    return settled ? resultText(result, "leads") : "Too early for a true count";
   }
   if (node.resigned) return resultText(game.resultAt(node), "wins");
   if (game.engineToMove && work) {
