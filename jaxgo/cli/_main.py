@@ -1,6 +1,7 @@
 """Finds the subcommand, parses its flags and turns bad input into one line."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -16,6 +17,9 @@ from jaxgo.cli._output import describe, printable
 
 def main(arguments: list[str] | None = None) -> None:
     """Run `jaxgo` and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Names come in every script, and the terminal may not have them all.
+        sys.stdout.reconfigure(errors="backslashreplace")
     name, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
         print(_usage())

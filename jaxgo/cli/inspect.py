@@ -50,9 +50,7 @@ def run(options: Options) -> int:
         elif options.json:
             print_json(_row(ending, options.board))
         else:
-            text = "\n".join(map(printable, _lines(_row(ending, with_board=False))))
-            # Names come in every script, and the terminal may not have them all.
-            out.print(text.encode(out.encoding, "backslashreplace").decode(out.encoding))
+            out.print("\n".join(map(printable, _lines(_row(ending, with_board=False)))))
             if options.board:
                 out.print(render.text(ending.state))
     return status
