@@ -40,7 +40,7 @@ class Thinker:
     def __init__(self, player: Player, rules: Rules) -> None:
         self.player, self._rules = player, rules
         self._ready, self._progress = Ready.NOTHING, threading.Condition()
-        self._is_closed = False
+        self._is_closed = self._was_asked = False
         self._has_searched = threading.Event()
         self._first_seconds = self._count_seconds = 0.0  # as last measured
         twin = copy.copy(player)
@@ -75,6 +75,7 @@ class Thinker:
         counted = judge() if view.last_move == self._rules.pass_move else None
         if counted and endgame.is_won(view, counted, cleanup=cleanup):
             return self._rules.pass_move, math.nan
+        self._was_asked = True
         self.wait(Ready.SEARCH, lambda: time.monotonic() > start + allowance.waiting)
         # Time spent on waiting is not thinking time, but it may have used that up.
         deadline = min(time.monotonic() + allowance.thinking, start + allowance.waiting)
@@ -161,7 +162,8 @@ class Thinker:
             self._first_seconds = time.monotonic() - start
         yield Ready.SEARCH
         # Tracing holds the interpreter's lock, and would slow down a first move that is waiting.
-        self._has_searched.wait(1.0)
+        if not self._has_searched.wait(1.0) and self._was_asked:
+            self._has_searched.wait()
         yield Ready.SEARCH
         endgame.count(board.state)
         self._count(board)

@@ -105,7 +105,7 @@ def is_won(view: View, counted: Count, *, cleanup: bool) -> bool:
 def is_hopeless(win_rates: Sequence[float], threshold: float, stones: np.ndarray) -> bool:
     """Whether to resign: three moves in a row under the threshold, and the opening is over."""
     is_low = len(win_rates) >= 3 and all(rate < threshold for rate in win_rates[-3:])
-    return is_low and 4 * np.count_nonzero(stones) >= stones.size
+    return is_low and 4 * int(np.count_nonzero(stones)) >= stones.size
 
 
 def _is_closed(counted: Count) -> bool:
