@@ -14,7 +14,7 @@ from jaxgo.territory import fitting, labelled, parameters
 
 # name -> the games taken from each folder, their terms of the loss, and the optimiser
 RECIPES = {
-    "crf": (1500, fitting.crf_terms, functools.partial(fitting.fit, iterations=100)),
+    "crf": (2000, fitting.crf_terms, functools.partial(fitting.fit, iterations=100)),
     "crf-belief": (
         300,
         functools.partial(fitting.crf_terms, inference="belief"),

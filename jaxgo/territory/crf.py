@@ -17,14 +17,14 @@ _KINDS = 3  # stones, surround, neutral
 _SLOT = 1 + 5 + 4 + _KINDS * 8
 _TYPES = _KINDS * _KINDS - 1  # two neutral regions never touch
 _HEALTH = 20
-FEATURES = _TYPES * (_SLOT + _HEALTH)
+FEATURES = _TYPES * _SLOT + 2 * (1 + 2 * _HEALTH)
 
 # From one board's nodes, edges, weights and `anchors`: each node's chance of label 1.
 Decoder = Callable[[int, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 def features(boards: np.ndarray) -> tuple[regions.Graph, sparse.csr_array]:
-    """The block graph, and a row of `FEATURES` for each edge."""
+    """The block graph, and each edge's features, in a slot for each pair of kinds."""
     graph = regions.block_graph(boards)
     nodes, numbers = graph.nodes, graph.regions
     kind = np.empty(nodes, np.int64)
@@ -50,18 +50,14 @@ def features(boards: np.ndarray) -> tuple[regions.Graph, sparse.csr_array]:
 
     forward = np.cumsum(u < v) - 1
     edge, slot = np.where(u < v, forward, forward[back]), kind[u] * _KINDS + kind[v]
-
-    def by_type(values: np.ndarray) -> sparse.csr_array:
-        (rows, columns), width = np.nonzero(values), values.shape[1]
-        places = (edge[rows], slot[rows] * width + columns)
-        return sparse.csr_array((values[rows, columns], places), (len(u) // 2, _TYPES * width))
-
-    health = _health(boards, graph)[u]
-    return graph, sparse.hstack([by_type(seen).log1p(), by_type(health)], format="csr")
+    rows, columns = np.nonzero(seen)
+    places = (edge[rows], slot[rows] * _SLOT + columns)
+    table = sparse.csr_array((seen[rows, columns], places), (len(u) // 2, _TYPES * _SLOT))
+    return graph, table.log1p()
 
 
 def _health(boards: np.ndarray, graph: regions.Graph) -> np.ndarray:
-    """What each node has to live on. Contacts alone miss the eyes that lie a few blocks away."""
+    """What each group has to live on. Contacts alone miss eyes that lie a few blocks away."""
     side, areas, empty = regions.nearest_colour(boards), regions.components(boards), boards == 0
     enclosed = empty & (regions.owners(boards) != 0)
     eyes = enclosed / regions.total(areas)[areas]
@@ -70,16 +66,24 @@ def _health(boards: np.ndarray, graph: regions.Graph) -> np.ndarray:
         return np.stack([regions.total(parts, x)[parts] for x in (~empty, empty, enclosed, eyes)])
 
     # A colour's room is all that it can reach without crossing the other's stones.
-    room = sum((side == c) * within(regions.components(boards == -c)) for c in (1, -1))
+    black, white = ((side == c) * within(regions.components(boards == -c)) for c in (1, -1))
     is_safe = regions.pass_alive(boards) | regions.pass_alive(-boards)
     own = [regions.liberties(boards, areas)[areas], is_safe]
-    counts = np.empty((graph.nodes, _HEALTH // 2))
-    counts[graph.regions] = np.stack([*within(regions.components(side)), *room, *own], -1)  # type: ignore[misc]
+    counts = np.zeros((graph.nodes, _HEALTH // 2))
+    for column, values in zip(
+        counts.T, [*within(graph.regions), *black + white, *own], strict=True
+    ):
+        np.maximum.at(column, graph.regions.ravel(), values.ravel().astype(np.float64))
     return np.hstack([np.log1p(counts), 1 / (1 + counts)])
 
 
 def group_features(boards: np.ndarray) -> tuple[regions.Graph, sparse.csr_array]:
-    """The group graph. Each edge has the sum of the features of the edges between its groups."""
+    """The group graph, and a row of `FEATURES` for each edge.
+
+    First come the summed features of the block graph's edges between the two groups. The rest are
+    not in the paper: the health of the weaker group, whose death an agreement would mean, and then
+    of the other. They have one slot for two rivals, and one for a group and a neutral region.
+    """
     (blocks, table), groups = features(boards), regions.group_graph(boards)
     group_of = np.empty(blocks.nodes, np.int64)
     group_of[blocks.regions] = groups.regions
@@ -87,7 +91,17 @@ def group_features(boards: np.ndarray) -> tuple[regions.Graph, sparse.csr_array]
     between = np.flatnonzero(ends[:, 0] != ends[:, 1])
     _, edge = np.unique(ends[between] @ [groups.nodes, 1], return_inverse=True)
     sums = sparse.csr_array((np.ones(len(edge)), (edge, between)), (len(groups.edges), len(ends)))
-    return groups, sums @ table
+
+    health = _health(boards, groups)
+    stones, space = health[:, 0], health[:, 1]
+    a, b = (np.where(stones > 0, space + stones / 3, 0)[end] for end in groups.edges.T)
+    share = ((1 + np.sign(b - a)) / 2)[:, None]  # a half on a tie, so that order does not matter
+    first, second = health[groups.edges.T]
+    weaker = share * first + (1 - share) * second
+    pair = np.hstack([np.ones_like(share), weaker, first + second - weaker])
+    rivals = (np.minimum(a, b) > 0)[:, None]
+    slots = sparse.csr_array(np.hstack([pair * rivals, pair * ~rivals]))
+    return groups, sparse.hstack([sums @ table, slots], format="csr")
 
 
 def ownership(parameters: np.ndarray, boards: np.ndarray, decode: Decoder) -> np.ndarray:

@@ -64,9 +64,9 @@ def test_the_features_match_plain_loops():
     boards = random_boards(4, (6, 7))
     expected = np.concatenate([plain_features(stones) for stones in boards])
     for colours in (boards, -boards):
-        np.testing.assert_allclose(crf.features(colours)[1].toarray()[:, :272], expected)
-    np.testing.assert_allclose(*(crf.features(each)[1].toarray() for each in (boards, -boards)))
-    wall_to_neutral = np.expm1(crf.features(EXAMPLE[None])[1].toarray()[2, :272].reshape(8, 34))
+        np.testing.assert_allclose(crf.features(colours)[1].toarray(), expected)
+    np.testing.assert_allclose(*(crf.group_features(x)[1].toarray() for x in (boards, -boards)))
+    wall_to_neutral = np.expm1(crf.features(EXAMPLE[None])[1].toarray()[2].reshape(8, 34))
     np.testing.assert_allclose(wall_to_neutral[2, :10], [1, 0, 2, 4, 0, 0, 4, 0, 0, 0])
     np.testing.assert_allclose(wall_to_neutral[6, 6:10], [2, 1, 0, 0])
 
