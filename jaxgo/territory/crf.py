@@ -135,7 +135,9 @@ def by_matching(nodes: int, edges: np.ndarray, weights: np.ndarray, pull: np.nda
 
 
 def by_plain_order(nodes: int, edges: np.ndarray, weights: np.ndarray, _: np.ndarray) -> np.ndarray:
-    return ising.JunctionTree(nodes, edges, "plain").map_state(weights)
+    # The order is fixed at the start. In row order a large group goes early, and the tables burst.
+    turn = np.argsort(np.argsort(np.bincount(edges.ravel(), minlength=nodes), kind="stable"))
+    return ising.JunctionTree(nodes, turn[edges], "plain").map_state(weights)[turn]
 
 
 def by_min_fill(nodes: int, edges: np.ndarray, weights: np.ndarray, _: np.ndarray) -> np.ndarray:

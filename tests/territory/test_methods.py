@@ -37,7 +37,7 @@ def test_a_batch_is_its_boards_one_by_one(method):
 
 
 @pytest.mark.parametrize("method", ON_THE_HOST)
-@pytest.mark.parametrize("size", [(1, 1), (1, 5), (2, 2), (52, 3)])
+@pytest.mark.parametrize("size", [(1, 1), (1, 5), (2, 2), (3, 52)])
 def test_odd_boards(method, size):
     boards = random_boards(3, size)
     assert (np.abs(territory.ownership(boards, method)) <= 1 + 1e-6).all()
