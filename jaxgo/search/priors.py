@@ -19,9 +19,9 @@ def prior_logits(states: State) -> Array:
     """float32[batch, points]: the log odds that each move wins, from imagined wins and losses."""
     grid = grid_of(states)
     sets = tactics(grid, batch_last(states._position))
-    stones, counts, sets = _read(states, sets)
+    stones, counts, planes = _read(states, sets)
     crowded = _grow(_grow(stones != 0))
-    return _weigh(grid, stones, counts, crowded, states.last_move, *sets)
+    return _weigh(grid, stones, counts, crowded, states.last_move, *planes)
 
 
 @stage

@@ -149,7 +149,7 @@ class Clustered(_Rule):
         wins, visits = jnp.zeros_like(record).at[cluster].add(record)[cluster].T
         total = tree.node_visits[node]
         chosen = cluster[_best(tree, node, arms.ucb1(wins, visits, total, self.exploration))]
-        within = arms.ucb1(*record.T, visits, self.exploration)
+        within = arms.ucb1(record[:, 0], record[:, 1], visits, self.exploration)
         return _best(tree, node, jnp.where(cluster == chosen, within, -1))
 
 

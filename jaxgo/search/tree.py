@@ -68,8 +68,10 @@ def with_room(roots: mctx.Tree, nodes: int) -> mctx.Tree:
         )
 
     def widen(root: Array, blank: int) -> Array:
-        room = jnp.full((games, nodes, *root.shape[2:]), blank, root.dtype)
-        return room.at[:, :1].set(root)
+        # XLA would work out a scatter of constants while it compiles, which takes seconds.
+        shape = (games, nodes, *root.shape[2:])
+        is_root = lax.broadcasted_iota(jnp.int32, shape, 1) == 0
+        return jnp.where(is_root, root, jnp.asarray(blank, root.dtype))
 
     return _with_nodes(roots, jax.tree.map(widen, _nodes(roots), _blanks(roots)))
 
@@ -87,7 +89,7 @@ def nodes_used(tree: mctx.Tree) -> Array:
 @jax.jit
 def best_move(tree: mctx.Tree) -> Array:
     """int32[batch]: the root's most visited move. Ties go to the value, and then to the prior."""
-    return jax.vmap(_favourite, (0, None))(tree, 0)
+    return jax.vmap(_favourite, (0, None))(tree, jnp.int32(0))
 
 
 @jax.jit(static_argnames="length")
@@ -123,8 +125,8 @@ def keep_subtree(tree: mctx.Tree, roots: mctx.Tree) -> mctx.Tree:
     count = kept.sum(1, dtype=jnp.int32)[:, None]
     # Kept nodes stay in order, so each moves towards the front, over nodes already dealt with.
     renamed = jnp.where(kept, jnp.cumsum(kept, 1, dtype=jnp.int32) - 1, -1)
-    source = jnp.zeros_like(renamed).at[game, jnp.where(kept, renamed, size)]
-    source = source.set(lax.broadcasted_iota(jnp.int32, kept.shape, 1), mode="drop")
+    places = jnp.zeros_like(renamed).at[game, jnp.where(kept, renamed, size)]
+    source = places.set(lax.broadcasted_iota(jnp.int32, kept.shape, 1), mode="drop")
     chunk, blanks = min(_CHUNK, size), _blanks(tree)
 
     def rename(index: Array) -> Array:
