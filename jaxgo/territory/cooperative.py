@@ -1,7 +1,8 @@
 """Labelling records that have no marks. Several methods answer, and most answers need support."""
 
+import dataclasses
 import functools
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from jaxgo.territory.counting import Count, count
 PANEL = ("network", "crf", "playouts")
 
 
-class Label(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Label:
     """A model-labelled final position.
 
     Attributes:

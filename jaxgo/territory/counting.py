@@ -61,7 +61,7 @@ def count_with(state: State, owner: np.ndarray) -> Count:
 
 @jax.jit
 def _count(state: State, dead: Array) -> tuple[Array, Array, Array, Array]:
-    area, colours = scoring.ownership(state, dead), np.int8([BLACK, WHITE])[:, None, None]
+    area, colours = scoring.ownership(state, dead), np.array([[[BLACK]], [[WHITE]]], np.int8)
     alive = (board(state)[None] == colours) & ~dead[None]
     counted = (area[None] == colours) & ~alive
     if state.rules.scoring == "territory":

@@ -1,9 +1,10 @@
 """What `jaxgo score` tells of a record: facts, a diagram, a picture, and a marked copy."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from jaxgo.territory.counting import Count, count_with
 _COLOURS = {"black": BLACK, "white": WHITE}
 
 
-class Scored(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scored:
     """A game and its count, which is None if the cooperative scorer kept no label."""
 
     ending: Ending
@@ -41,7 +43,9 @@ class Scorer:
         """Raises `SgfError` if the method cannot take this game."""
         if self._predict is None:
             label = cooperative.label(ending.record, state=ending.state)
-            return Scored(ending, *label) if label else Scored(ending, None, self._method)
+            if label is None:
+                return Scored(ending, None, self._method)
+            return Scored(ending, label.count, label.method, label.support)
         try:
             owner = self._predict(ending.stones[None])[0]
         except (ValueError, TimeoutError) as error:

@@ -5,6 +5,7 @@ import functools
 import jax
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.go.setup import from_board
@@ -41,7 +42,7 @@ def by_playouts(boards: np.ndarray) -> np.ndarray:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _play_out(rules: Rules, stones: Array) -> Array:
-    def owner(key: Array, to_play: Array) -> Array:
+    def owner(key: Array, to_play: ArrayLike) -> Array:
         return playouts(key, from_board(rules, stones, to_play), _PLAYOUTS).ownership
 
     return jax.vmap(owner)(jax.random.split(jax.random.key(0)), np.array([BLACK, WHITE])).mean(0)

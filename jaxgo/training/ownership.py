@@ -106,7 +106,9 @@ class Ownership(Trainer):
             if len((held := everything.part("validation")).records):
                 self.validation[Path(folder).name] = held
             if not (games := everything.part("training").settled()).records:
-                raise ValueError(f"{folder} has too few games: the training part has no settled one")
+                raise ValueError(
+                    f"{folder} has too few games: the training part has no settled one"
+                )
             parts += stages(games, self.recipe.data, random)
         data = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
         if (most := max(data.nodes.max(), data.edges.max() // 2)) >= self.recipe.learning.nodes:
@@ -187,9 +189,9 @@ def stages(games: labelled.Games, data: Data, random: np.random.Generator) -> li
     """Each game's final position, one from its last eighth, and one from before."""
     lengths = np.array([len(record.moves) for record in games.records])
     owners, found = games.owners, [(games.boards, 1.0)]
-    for share, span in ((data.late, (7 / 8, 1)), (data.middle, (0, 7 / 8))):
+    for share, low, high in ((data.late, 7 / 8, 1.0), (data.middle, 0.0, 7 / 8)):
         if share:
-            moves = (lengths * random.uniform(*span, len(lengths))).astype(int)
+            moves = (lengths * random.uniform(low, high, len(lengths))).astype(int)
             found.append((labelled.boards_of(games.records, moves), share))
     return [
         _positions(boards[start : start + 256], owners[start : start + 256], share)

@@ -177,6 +177,7 @@ def test_potentials_on_an_outerplanar_graph():
         assert earned(labels, edges, weights, potentials) == pytest.approx(best)
 
 
+@pytest.mark.slow
 def test_a_large_graph_agrees_with_the_junction_tree():
     rng = np.random.default_rng(4)
     edges = triangulation(rng, 80)

@@ -95,6 +95,7 @@ def test_bad_flags_give_one_line(jaxgo_, flags, message):
     assert message in jaxgo_("score", "game.sgf", *flags)[0]
 
 
+@pytest.mark.slow
 def test_a_label_needs_the_result_or_agreement():
     by_result = territory.label(record(result="W+9.5"), ("naive", "crf"))
     assert (by_result.method, by_result.support) == ("crf", "result")
