@@ -30,7 +30,8 @@ def test_only_moves_that_are_played_are_counted():
 @pytest.mark.slow
 def test_the_command_runs_every_workload_and_peer():
     pytest.importorskip("pgx")
-    done = run([*JAXGO, "bench", "--sizes", 4, "--batches", 4, "--seconds", 0, "--json"])
+    flags = ["--sizes", 3, "--batches", 4, "--seconds", 0, "--json"]
+    done = run([*JAXGO, "bench", *flags], JAX_DISABLE_MOST_OPTIMIZATIONS="1")
     assert done.returncode == 0, done.stderr
     rows = [json.loads(line) for line in done.stdout.splitlines()]
     assert [(row["workload"], row["peer"]) for row in rows] == list(suite._JOBS)

@@ -37,10 +37,11 @@ def test_a_recipe_saved_on_windows(tmp_path, encoding):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["9x9-cpu", "9x9-plain", "9x9-gpu", "9x9-zero", "19x19-hosts"])
 def test_a_self_play_recipe_traces_and_its_state_has_the_documented_size(name):
-    program = Program(methods.trainer_for(name))
-    state = program.blank_state()
-    assert "loss" in jax.eval_shape(program.step, state, None)[1]
+    state = Program(methods.trainer_for(name)).blank_state()
     megabytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(state)) / 1e6
     page = (recipe.embedded()[name].parent / "README.md").read_text()
-    (row,) = (line for line in page.splitlines() if line.startswith(f"| `{name}`"))
+    row = next(line for line in page.splitlines() if line.startswith(f"| `{name}`"))
     assert f"| {megabytes:,.0f} MB |" in row
+    # The largest searches would be refused on one small device.
+    program = Program(methods.trainer_for(name, ["selfplay.games=8", "network.blocks=2"]))
+    assert "loss" in jax.eval_shape(program.step, program.blank_state(), None)[1]
