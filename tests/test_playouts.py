@@ -145,11 +145,20 @@ def test_the_command_reads_a_record(tmp_path, capsys):
     assert "4" in command(capsys, game, "--move", 4)[0]
 
 
+def test_the_command_says_what_is_odd_in_a_record(tmp_path, capsys):
+    (tmp_path / "game.sgf").write_text("(;SZ[5]KM[375];B[cc];W[cc];B[dd])")
+    with pytest.raises(SystemExit, match="0"):
+        main(["playouts", str(tmp_path / "game.sgf"), "--games", "64"])
+    notes = capsys.readouterr().err
+    assert "was read as 7.5" in notes and "move 2 is illegal (occupied)" in notes
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
         (["--size", 53], "52x52"),
         (["--size", 5, "--games", 0], "from 1"),
+        (["--size", 5, "--svg", "game.sgf"], "must end in .svg"),
         (["--move", 3], "SGF"),
         (["--komi", "nan"], "finite"),
         (["missing.sgf"], "missing.sgf"),

@@ -84,7 +84,10 @@ class Folder:
     def __init__(self, path: Path, terms: Terms) -> None:
         self._path = path
         self._terms = json.loads(json.dumps(dataclasses.asdict(terms)))
-        self.results = self._read() if (path / "match.json").exists() else []
+        is_match = (path / "match.json").exists()
+        if not is_match and (game := next(path.glob("[0-9]*v[0-9]*-[0-9]*.sgf"), None)):
+            raise ValueError(f"{game} is from another match: choose another folder")
+        self.results = self._read() if is_match else []
         self._write()
 
     def add(self, result: Result, sgf: str) -> None:
@@ -111,7 +114,7 @@ class Folder:
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"cannot resume from {file}: {cause}") from None
-        if changed:
+        if changed and results:
             what = "weights" if changed[0] == "fingerprints" else changed[0]
             raise ValueError(
                 f"{self._path} holds a match with other {what} "

@@ -31,12 +31,10 @@ def main(arguments: list[str] | None = None) -> None:
         return
     if name not in _names():
         sys.exit(f"jaxgo: no command '{printable(name)}'; choose from {', '.join(_names())}")
-    command = _command(name)
-    options = tyro.cli(
-        command.Options, args=flags, prog=f"jaxgo {name}", config=(tyro.conf.FlagCreatePairsOff,)
-    )
-    _keep_compilations()
     try:
+        command, config = _command(name), (tyro.conf.FlagCreatePairsOff,)
+        options = tyro.cli(command.Options, args=flags, prog=f"jaxgo {name}", config=config)
+        _keep_compilations()
         sys.exit(command.run(options))
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Python would complain again at exit.

@@ -15,6 +15,8 @@ from jaxgo import playout, render
 from jaxgo._files import write_atomically
 from jaxgo.cli._devices import cores, use_cpu_devices
 from jaxgo.cli._output import err, out, print_json, printable
+from jaxgo.go.coordinates import parse_size
+from jaxgo.go.scoring import white_bonus
 
 
 @dataclasses.dataclass
@@ -30,8 +32,8 @@ class Options:
     """An SGF file, whose first game is used. Without one, the board is empty."""
     move: int | None = None
     """Start after this many moves of the game; by default after the last stone."""
-    size: int | None = None
-    """The side of the empty board; 19 by default."""
+    size: str | None = None
+    """The empty board: a number, or ROWSxCOLS; 19 by default."""
     games: int = 10_000
     """How many playouts."""
     komi: float | None = None
@@ -49,6 +51,8 @@ def run(options: Options) -> int:
         raise ValueError(f"--komi must be a finite number, not {options.komi}")
     if not 0 <= options.seed < 2**32:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}, not {options.seed}")
+    if options.svg and options.svg.suffix.lower() != ".svg":
+        raise ValueError(f"--svg names the picture to write, so it must end in .svg: {options.svg}")
     use_cpu_devices(cores())
     state = _start(options)
     if options.komi is not None:
@@ -59,7 +63,8 @@ def run(options: Options) -> int:
         print_json({"file": options.file, **row})
     else:
         out.print(render.text(state, row["ownership"]))
-        out.print(f"\n{_verdict(row)}, with komi {row['komi']:g}.")
+        bonus = f" and {row['compensation']:g} for the handicap" if row["compensation"] else ""
+        out.print(f"\n{_verdict(row)}, with komi {row['komi']:g}{bonus}.")
         out.print(
             f"Mean length {row['mean_length']:.1f} moves; "
             f"{row['moves_per_second']:,.0f} moves a second on {row['device']}."
@@ -72,10 +77,11 @@ def run(options: Options) -> int:
 
 
 def _start(options: Options) -> jaxgo.State:
+    size = parse_size(options.size or "19")
     if options.file is None:
         if options.move is not None:
             raise ValueError("--move needs an SGF file")
-        return jaxgo.new_game(jaxgo.Rules(19 if options.size is None else options.size))
+        return jaxgo.new_game(jaxgo.Rules(size))
     from jaxgo import sgf
 
     records = sgf.read(options.file)
@@ -83,14 +89,23 @@ def _start(options: Options) -> jaxgo.State:
         raise ValueError(f"{options.file} holds no game")
     record = records[0]
     rows, cols = record.size
-    if options.size is not None and (options.size, options.size) != record.size:
+    if options.size and size != record.size:
         raise ValueError(f"--size is {options.size}, but {options.file} is {rows}x{cols}")
-    if record.komi is None and options.komi is None:
-        err.print(printable(f"{options.file} gives no komi, so there is none; see --komi"))
     # A game that has ended in passes has no playouts.
     stones = np.flatnonzero(record.moves != rows * cols)
     last_stone = int(stones[-1]) + 1 if len(stones) else 0
-    return record.state(last_stone if options.move is None else options.move)
+    move = last_stone if options.move is None else options.move
+    state, notes = record.state(move), list(record.warnings)
+    if record.komi is None and options.komi is None:
+        notes.append("it gives no komi, so there is none; see --komi")
+    replayed = sgf.replay([record], batch_size=1)
+    if 0 < (number := int(replayed.first_illegal[0])) <= move:
+        notes.append(
+            f"move {number} is illegal ({replayed.reasons[0]}), and was played as recorded"
+        )
+    for note in notes:
+        err.print(printable(f"{options.file}: {note}"))
+    return state
 
 
 def _measure(key: jax.Array, state: jaxgo.State, games: int) -> dict[str, Any]:
@@ -101,6 +116,7 @@ def _measure(key: jax.Array, state: jaxgo.State, games: int) -> dict[str, Any]:
     return {
         "games": games,
         "komi": float(state.komi),
+        "compensation": float(white_bonus(state.rules, state.komi, state.handicap) - state.komi),
         "black_win_rate": float(np.mean(result.score > 0)),
         "tie_rate": float(np.mean(result.score == 0)),
         "mean_score": float(np.mean(result.score, dtype=np.float64)),

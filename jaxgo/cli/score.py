@@ -104,8 +104,10 @@ def _lines(row: dict[str, Any]) -> list[str]:
     if row["score"] is None:
         return [f"{title}: no label kept ({recorded})"]
     territory, prisoners = row["territory"], row["prisoners"]
+    bonus = f" and {row['compensation']} for the handicap" if row["compensation"] else ""
     lines = [
-        f"by {row['scoring']}, komi {row['komi']:g}; territory: Black {len(territory['black'])}, "
+        f"by {row['scoring']}, komi {row['komi']:g}{bonus}; "
+        f"territory: Black {len(territory['black'])}, "
         f"White {len(territory['white'])}; prisoners: Black {prisoners['black']}, "
         f"White {prisoners['white']}",
         f"dead: {' '.join(row['dead']) or 'none'}",

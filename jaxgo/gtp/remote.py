@@ -20,6 +20,7 @@ class Remote:
         self._client: Client | None = None
         self._told: Transcript | None = None
         self._seed: int | None = None
+        self._has_started = False
 
     def move(self, game: Transcript, colour: int, legal: np.ndarray, cleanup: bool = False) -> int:
         """The program's move, which is legal, or RESIGN."""
@@ -84,9 +85,11 @@ class Remote:
         try:
             client.send(resize)
         except ProgramError as error:
-            if error.fault == "refusal":  # Not a lost game: no game can be played.
+            # Not a lost game: no game can be played.
+            if error.fault == "refusal" or not self._has_started:
                 raise ValueError(str(error)) from None
             raise
+        self._has_started = True
         client.send("clear_board")
         client.send(f"komi {game.komi:g}")
         if self._seed is not None and client.knows("set_random_seed"):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 
 import numpy as np
 
@@ -62,11 +63,20 @@ def from_file(path: str, before: int | None, current: Transcript) -> tuple[Trans
     played = len(record.moves) if before is None else min(max(before - 1, 0), len(record.moves))
     # GTP has no way to edit a game under way, so it starts anew at the last set-up.
     first = max((setup.after for setup in record.setups if setup.after <= played), default=0)
-    stones = np.asarray(board(record.state(first))) if first else record.stones
+    stones, komi = record.stones, current.komi if record.komi is None else record.komi
+    notes = list(record.warnings)
+    if first:
+        state = record.state(first)
+        stones, (black, white) = np.asarray(board(state)), state.prisoners.tolist()
+        if rules.scoring == "territory" and black != white:
+            komi += white - black
+            notes.append(f"with the prisoners from before its last set-up, komi is {komi:g}")
+    for note in notes:
+        print(f"loadsgf: {note!a}", file=sys.stderr)
     moves = np.where(record.moves < 0, rules.pass_move, record.moves)
     game = Transcript(
         rules,
-        current.komi if record.komi is None else record.komi,
+        komi,
         tuple((int(stones.flat[point]), int(point)) for point in np.flatnonzero(stones)),
         record.handicap,
         tuple(

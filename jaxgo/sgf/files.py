@@ -123,11 +123,11 @@ def _file(path: str) -> Contents:
 def _zip(path: str) -> Contents:
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
-            if _is_wanted(member.filename, _RECORDS):
+            if _is_wanted(member.filename, _IN_FOLDERS):
                 name = f"{path}/{member.filename}"
                 try:
                     with archive.open(member) as file:
-                        yield name, _bounded(file)
+                        yield _member(name, file)
                 except _DAMAGE as error:
                     yield _damaged(name, error)
 
@@ -136,10 +136,22 @@ def _tar(path: str) -> Contents:
     with tarfile.open(path, "r:*") as archive:
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
-            if member.isfile() and _is_wanted(member.name, _RECORDS):
+            if member.isfile() and _is_wanted(member.name, _IN_FOLDERS):
                 file = archive.extractfile(member)
                 assert file
-                yield f"{path}/{member.name}", _bounded(file)
+                yield _member(f"{path}/{member.name}", file)
+
+
+def _member(name: str, file: IO[bytes]) -> tuple[str, bytes] | SgfError:
+    if name.lower().endswith(_ARCHIVES):
+        return SgfError("an archive inside an archive is not read: unpack the outer one", file=name)
+    if not (opener := _COMPRESSED.get(os.path.splitext(name.lower())[1])):
+        return name, _bounded(file)
+    try:
+        with opener(file, "rb") as unpacked:
+            return name, _bounded(unpacked)
+    except _DAMAGE as error:
+        return _damaged(name, error)
 
 
 def _bounded(file: IO[bytes]) -> bytes:

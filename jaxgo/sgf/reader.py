@@ -215,6 +215,10 @@ class _Reader:
         is_literal = bool(_DECIMAL.fullmatch(given)) and float(given) == komi
         if not is_literal:
             self.warnings.append(f"{name}[{excerpt(given)}] was read as {komi:g}")
+        elif abs(komi) >= 50 and not program.startswith("jaxgo"):
+            self.warnings.append(
+                f"{name}[{excerpt(given)}] is a very large komi, and may be scaled"
+            )
         if not is_literal or self.line[self.info[name]].get("KM") != (given,):
             self.respell(self.info[name], "KM", [values.number_text(komi)])
         return komi

@@ -50,7 +50,7 @@ def _endings(rules: Rules, games: list[Record]) -> Iterator[Ending | SgfError]:
     played = replay(games, rules, batch_size=_BATCH if is_usual else 1)
     leaves, shape = jax.tree.flatten(jax.device_get(played.states))
     for row, game in enumerate(games):
-        state = shape.unflatten([leaf[row] for leaf in leaves])
+        state = jax.tree.unflatten(shape, [leaf[row] for leaf in leaves])
         if state.end == End.BAD_SETUP:
             yield bad_setup(game, state)
         else:

@@ -31,7 +31,7 @@ _WESTERN_LOSS = re.compile(r"(b|w|black|white) (?:resign|forfeit|lost|loses)")
 _EASTERN_WIN = re.compile(r"([黑黒흑白백])[棋方番]? ?([^黑黒흑白백]*[胜勝승][^黑黒흑白백]*)$")
 
 _RULE_SETS = {
-    "japanese": r"japan(ese)?|jpn?|korean?|kr|日本.*|한국.*",
+    "japanese": r"japan(ese)?|jpn?|korean?|kr|日本.*|[韩韓][国國].*|한국.*",
     "chinese": r"chin(a|ese)( .*)?|cn|中[国國].*",
     "aga": r"aga|bga|american|british|french",
     "new-zealand": r"nz|new ?zealand",
@@ -132,9 +132,10 @@ def komi(text: str, program: str, points: int) -> float | None:
         raise ValueError("komi is a number, such as 6.5")
     if program.startswith("jaxgo"):
         return sign * amount
-    if digits.isdigit() and amount in _FOX_KOMI:
+    is_whole = bool(re.fullmatch(r"[0-9]+([.,]0*)?", digits))
+    if is_whole and amount in _FOX_KOMI:
         amount = _FOX_KOMI[int(amount)]
-    elif digits.isdigit() and amount >= (50 if "fox" in program.lower() else max(points, 361) + 1):
+    elif is_whole and amount >= (50 if "fox" in program.lower() else max(points, 361) + 1):
         if amount % 50:
             raise ValueError("this komi is scaled in a way that is not known; give it in points")
         amount /= 100
@@ -173,7 +174,8 @@ def result(text: str) -> tuple[int | None, float | None]:
 
 def rule_options(text: str) -> dict[str, Any]:
     """The arguments of `Rules` for a rule set's name."""
-    text = re.sub(r"[-_/]", " ", _plain(text)).removesuffix(" rules")
+    text = re.sub(r"[-_/]", " ", _plain(text))
+    text = re.sub(r"( rules)?( \(?[12][0-9]{3}\)?)?( rules)?$", "", text, count=1)
     for name, spellings in _RULE_SETS.items():
         if re.fullmatch(spellings, text):
             return NAMED[name]

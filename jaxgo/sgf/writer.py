@@ -86,6 +86,8 @@ def write(path: str | os.PathLike[str], records: Record | Iterable[Record]) -> N
     """Save one record or several in a file. It is replaced whole, or not at all."""
     if not (text := to_text(records)):
         raise ValueError(f"{os.fspath(path)}: there are no records to write")
+    if os.fspath(path).lower().endswith((".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")):
+        raise ValueError(f"{os.fspath(path)}: records are written as plain text, so name it .sgf")
     write_atomically(path, text.encode(errors="replace"))
 
 

@@ -12,6 +12,8 @@ from jaxgo import render, sgf
 from jaxgo._files import write_atomically
 from jaxgo.go.coordinates import move_name
 from jaxgo.go.rules import BLACK, WHITE
+from jaxgo.go.scoring import white_bonus
+from jaxgo.sgf import values
 from jaxgo.sgf.survey import Ending
 from jaxgo.territory import cooperative, methods, regions
 from jaxgo.territory.counting import Count, count_with
@@ -34,6 +36,8 @@ class Scorer:
 
     def __init__(self, method: str, weights: methods.Weights) -> None:
         self._method, self._predict = "network" if method == "default" else method, None
+        if method not in (choices := ("default", *methods.METHODS, "cooperative")):
+            raise ValueError(f"no method {method!r}: choose from {', '.join(choices[1:])}")
         if method != "cooperative":
             self._predict = methods.predictor(method, weights)
         elif weights is not None:
@@ -76,6 +80,10 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
     notes = [
         illegal and f"move {illegal} is illegal ({reason})",
         not (rules or record.rules_name) and "no rules are named, so the count is by area",
+        not rules
+        and record.rules_name
+        and values.rule_options(record.rules_name) == values.rule_options("")
+        and f"the rules {record.rules_name[:40]!r} are not known, so the count is by area",
         komi is None and record.komi is None and "no komi is given, so it is 0",
         not count.settled
         and f"the game looks unfinished; the estimate by area is {_result(count.estimate, 1)}",
@@ -88,6 +96,9 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
         **recorded,
         "scoring": state.rules.scoring,
         "komi": round(float(state.komi), 3),
+        "compensation": round(
+            float(white_bonus(state.rules, state.komi, state.handicap) - state.komi)
+        ),
         "dead": names(count.dead),
         "doubtful": doubtful,
         "territory": {name: names(count.territory == colour) for name, colour in _COLOURS.items()},

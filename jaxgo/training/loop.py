@@ -72,7 +72,8 @@ def train(
                 _export(trainer, state, folder, iteration)
                 raise ValueError(
                     f"iteration {iteration + 1} gave a NaN or an infinity. The checkpoints and the "
-                    f"weights of iteration {iteration} are kept; try a lower learning rate"
+                    f"weights of iteration {iteration} are kept. To go on at a lower rate, start "
+                    "a run in a new folder with those weights as network.start_from"
                 )
             iteration += 1
             if metrics:

@@ -75,7 +75,10 @@ class NetworkTrainer(Trainer):
         )
         self.judge = evaluate_fn(self.architecture, recipe.learning.symmetries, net.dtype)
         self.optimiser = learning.optimiser(recipe.learning, recipe.iterations)
-        self.opponents = {name: strength.opponent(name) for name in recipe.evaluation.opponents}
+        self.opponents = {
+            label: strength.opponent(name)
+            for label, name in _labelled(recipe.evaluation.opponents).items()
+        }
 
     def splits(self) -> dict[str, int]:
         return {"learning.batch": self.recipe.learning.batch}
@@ -127,8 +130,8 @@ class NetworkTrainer(Trainer):
             points = strength.duel(
                 self.player, mover, self.rules, games, key, komi, params, its_params
             )
-            metrics[f"win_rate_vs_{Path(name).stem}"] = float(points) / games
-            metrics[f"elo_vs_{Path(name).stem}"] = strength.elo(float(points), games)
+            metrics[f"win_rate_vs_{name}"] = float(points) / games
+            metrics[f"elo_vs_{name}"] = strength.elo(float(points), games)
         return metrics
 
     def export(self, params: Any, folder: Path, description: str) -> None:
@@ -138,3 +141,10 @@ class NetworkTrainer(Trainer):
         strength.write_sample_game(
             folder / "sample.sgf", self.player, params, self.rules, self.recipe.game.komi
         )
+
+
+def _labelled(opponents: tuple[str, ...]) -> dict[str, str]:
+    """By their short names, unless two share one, as the weights files of two runs do."""
+    stems = [Path(name).stem for name in opponents]
+    pairs = zip(stems, opponents, strict=True)
+    return {stem if stems.count(stem) == 1 else name: name for stem, name in pairs}

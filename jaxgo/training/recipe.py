@@ -78,7 +78,11 @@ def build(kind: type[Section], table: Any, prefix: str = "") -> Section:
     hints, values = typing.get_type_hints(kind), {}
     for key, value in table.items():
         if key not in fields:
-            near = difflib.get_close_matches(key, fields, 1)
+            sections = {
+                name: hint for name, hint in hints.items() if dataclasses.is_dataclass(hint)
+            }
+            near = [f"{name}.{key}" for name, hint in sections.items() if hasattr(hint, key)]
+            near = near or difflib.get_close_matches(key, fields, 1)
             hint = f"did you mean {near[0]}?" if near else f"the keys are {', '.join(fields)}"
             raise ValueError(f"unknown recipe key {prefix}{key}: {hint}")
         values[key] = _value(hints[key], value, prefix + key)

@@ -10,8 +10,6 @@ try:
     import fastapi  # noqa: F401
     import uvicorn  # noqa: F401
 except ImportError as error:
-    raise ImportError(
-        "the page needs FastAPI and Uvicorn: install jaxgo's `web` extra (pip install 'jaxgo[web]')"
-    ) from error
+    raise ImportError("the page needs FastAPI and Uvicorn: install jaxgo's `web` extra") from error
 
 __all__: list[str] = []

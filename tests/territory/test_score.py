@@ -52,6 +52,12 @@ def test_rules_komi_and_method_can_be_changed(jaxgo_):
     assert (naive["dead"], naive["settled"]) == ([], False)
 
 
+def test_unknown_rules_and_handicap_points_are_shown(jaxgo_, tmp_path):
+    (tmp_path / "odd.sgf").write_text("(;SZ[9]RU[Uchikomi];B[cc])(;SZ[9]RU[Chinese]HA[2];W[ee])")
+    _, text = jaxgo_("score", "odd.sgf", "--method", "naive")
+    assert text.count("'Uchikomi' are not known") == text.count("and 2 for the handicap") == 1
+
+
 def test_doubtful_groups_are_flagged(jaxgo_, monkeypatch):
     owner = np.where(np.arange(81).reshape(9, 9) % 9 < 4, 1.0, -1.0)
     owner[2:4, 2] = 0.4

@@ -2,6 +2,7 @@ import jax
 import pytest
 
 from jaxgo.training import methods, recipe
+from jaxgo.training.network_trainer import _labelled
 from jaxgo.training.program import Program
 from tests.training.runs import TINY
 
@@ -10,6 +11,7 @@ from tests.training.runs import TINY
     ("change", "message"),
     [
         ("selfplay.simulation=3", "selfplay.simulation: did you mean simulations"),
+        ("simulations=8", "did you mean selfplay.simulations"),
         ("self_play.games=3", "did you mean selfplay"),
         ("selfplay.games=0", "at least 1"),
         ("selfplay.games=1.5", "a whole number"),
@@ -32,6 +34,11 @@ def test_a_bad_setting_is_named(change, message):
 def test_a_recipe_saved_on_windows(tmp_path, encoding):
     (tmp_path / "r.toml").write_bytes('description = "été"\r\nseed = 3\r\n'.encode(encoding))
     assert methods.trainer_for(str(tmp_path / "r.toml")).recipe.description == "été"
+
+
+def test_opponents_with_one_file_name_stay_apart():
+    names = ("random", "a/weights.safetensors", "b/weights.safetensors")
+    assert tuple(_labelled(names)) == names
 
 
 @pytest.mark.slow

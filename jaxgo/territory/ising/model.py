@@ -60,5 +60,5 @@ def optional(package: str) -> ModuleType:
         return importlib.import_module(package)
     except ImportError as error:
         raise ImportError(
-            f"planar inference needs {package}: pip install 'jaxgo[ising]'"
+            f"planar inference needs {package}: install jaxgo's `ising` extra"
         ) from error
