@@ -80,7 +80,7 @@ def run(options: Options) -> int:
         if pictures and scored.count:
             row["picture"] = str(pictures.draw(scored))
         if options.save and scored.count and scored.count.settled:
-            row["saved"] = str(report.save(scored, options.save))
+            row["saved"] = str(report.save(scored, options.save, options.rules, options.komi))
         _print(row, report.diagram(scored) if options.board else None, options.json)
     return status
 
@@ -102,7 +102,8 @@ def _lines(row: dict[str, Any]) -> list[str]:
     title = row["file"] + (f", game {row['game']}" if row["game"] > 1 else "")
     recorded = f"recorded {row['recorded']}" if row["recorded"] else "no result recorded"
     if row["score"] is None:
-        return [f"{title}: no label kept ({recorded})"]
+        notes = (f"  note: {note}" for note in row["warnings"])
+        return [f"{title}: no label kept ({recorded})", *notes]
     territory, prisoners = row["territory"], row["prisoners"]
     bonus = f" and {row['compensation']} for the handicap" if row["compensation"] else ""
     lines = [
@@ -112,11 +113,13 @@ def _lines(row: dict[str, Any]) -> list[str]:
         f"White {prisoners['white']}",
         f"dead: {' '.join(row['dead']) or 'none'}",
     ]
-    lines += [
+    doubtful = [
         f"doubtful: {' '.join(group['stones'])} (counted {'dead' if group['dead'] else 'alive'}; "
         f"{group['chance_alive']:.0%} to live)"
         for group in row["doubtful"]
     ]
+    # In an unfinished game, the count and the fate of each block mean little.
+    lines = lines + doubtful if row["settled"] else []
     if "support" in row:
         lines.append(f"model-labelled by {row['method']}, supported by {row['support']}")
     lines += [f"note: {note}" for note in row["warnings"]]

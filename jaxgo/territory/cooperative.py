@@ -44,6 +44,8 @@ def label(
     Returns:
         None if the methods differ and none gives the margin, or if the game is unfinished.
     """
+    if not isinstance(record, sgf.Record):
+        raise TypeError(f"expected a record from jaxgo.sgf.read, not {type(record).__name__}")
     if isinstance(methods, str) or len(set(methods)) < 2:
         raise ValueError(f"it takes two or more methods to agree, not {methods!r}")
     by = functools.cache(functools.partial(count, record.state() if state is None else state))
@@ -56,14 +58,22 @@ def label(
     return None
 
 
-def marked(record: sgf.Record, counted: Count, stones: np.ndarray, method: str) -> sgf.Record:
-    """The record with a count's marks at its end, in place of any that it had."""
+def marked(
+    record: sgf.Record,
+    counted: Count,
+    stones: np.ndarray,
+    method: str,
+    terms: dict[str, tuple[str]] | None = None,
+) -> sgf.Record:
+    """The record with a count's marks at its end and `terms` at its root, in place of its own."""
     # A dead stone always gets a mark, even in an eye that does not count.
     marks = np.where(counted.dead, -stones, counted.territory)
+    replaced = {"TB", "TW", *(terms or {})}
     nodes = [
-        {name: values for name, values in node.items() if name not in ("TB", "TW")}
+        {name: values for name, values in node.items() if name not in replaced}
         for node in record.tree.main_line()
     ]
+    nodes[0].update(terms or {})
     for name, colour in (("TB", BLACK), ("TW", WHITE)):
         points = np.flatnonzero(marks == colour).tolist()
         nodes[-1][name] = tuple(point_text(record.size, point) for point in points) or ("",)

@@ -64,6 +64,7 @@ class Errors(NamedTuple):
 
 def read(path: str | os.PathLike[str]) -> Games:
     """The games in a folder or a file that have territory marks, or a row in the folder's table."""
+    os.stat(path)  # a missing folder is an error of its own
     listed = _listed(Path(path) / TABLE)
     records = [
         record

@@ -1,5 +1,6 @@
 """Trained parameters: safetensors files, with their kind and a format version in the metadata."""
 
+import errno
 import functools
 import json
 import os
@@ -27,6 +28,8 @@ def save(
 
 def load(path: str | os.PathLike[str], kind: str) -> dict[str, np.ndarray]:
     """The arrays in a file of this kind. No code in it is run."""
+    if not os.path.isfile(path):
+        raise FileNotFoundError(errno.ENOENT, "No such file of parameters", os.fspath(path))
     try:
         with safetensors.safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {}).get("jaxgo", "null"))

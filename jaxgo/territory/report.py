@@ -62,8 +62,19 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
     (record, state, stones, illegal, reason), count = scored.ending, scored.count
     head = {"file": record.file, "game": record.index + 1, "method": scored.method}
     recorded = {"recorded": record.result, "recorded_score": record.margin}
+    is_unknown = values.rule_options(record.rules_name or "") == values.rule_options("")
+    named = f"the rules {record.rules_name[:40]!r} are not known" if record.rules_name else None
+    notes = [
+        *record.warnings,
+        illegal and f"move {illegal} is illegal ({reason})",
+        not rules and is_unknown and f"{named or 'no rules are named'}, so the count is by area",
+        komi is None and record.komi is None and "no komi is given, so it is 0",
+        count and not count.settled and "the game looks unfinished, so this is an estimate by area",
+        not count and "it is unfinished, or the methods differ and none gives the recorded margin",
+    ]
+    warnings = {"warnings": list(filter(None, notes))}
     if count is None:
-        return head | recorded | {"dead": None, "score": None}
+        return head | recorded | {"dead": None, "score": None} | warnings
 
     def names(points: np.ndarray) -> list[str]:
         return [move_name(state.rules, point) for point in np.flatnonzero(points).tolist()]
@@ -77,22 +88,11 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
         }
         for block in (blocks == number for number in np.unique(blocks[count.doubtful]))
     ]
-    notes = [
-        illegal and f"move {illegal} is illegal ({reason})",
-        not (rules or record.rules_name) and "no rules are named, so the count is by area",
-        not rules
-        and record.rules_name
-        and values.rule_options(record.rules_name) == values.rule_options("")
-        and f"the rules {record.rules_name[:40]!r} are not known, so the count is by area",
-        komi is None and record.komi is None and "no komi is given, so it is 0",
-        not count.settled
-        and f"the game looks unfinished; the estimate by area is {_result(count.estimate, 1)}",
-    ]
     taken = dict(zip(_COLOURS, np.asarray(state.prisoners).tolist(), strict=True))
     return {
         **head,
         "score": round(count.score, 3),
-        "result": _result(count.score),
+        "result": _headline(count),
         **recorded,
         "scoring": state.rules.scoring,
         "komi": round(float(state.komi), 3),
@@ -109,7 +109,7 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
         "settled": count.settled,
         "estimate": round(count.estimate, 1),
         **({"support": scored.support} if scored.support else {}),
-        "warnings": [*record.warnings, *filter(None, notes)],
+        **warnings,
     }
 
 
@@ -122,7 +122,7 @@ class Pictures:
     """Draws games into a folder, or into an SVG file and its numbered successors."""
 
     def __init__(self, target: Path) -> None:
-        if target.suffix.lower() in (".png", ".jpg", ".jpeg", ".pdf", ".sgf"):
+        if target.suffix.lower() not in ("", ".svg") and not target.is_dir():
             raise ValueError(f"pictures are SVG: name a folder or an .svg file, not {target}")
         self._target, self._used = target, set[Path]()
 
@@ -134,7 +134,7 @@ class Pictures:
         path = next(path for path in _numbered(first) if path not in self._used)
         self._used.add(path)
         count, recorded = scored.count, scored.ending.record.result
-        caption = _result(count.score) if count.settled else f"about {_result(count.estimate, 0)}"
+        caption = _headline(count)
         caption += f" (recorded {recorded[:24]})" if recorded else ""
         caption += "; small squares mark doubt" if count.doubtful.any() else ""
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -142,13 +142,18 @@ class Pictures:
         return path
 
 
-def save(scored: Scored, folder: Path) -> Path:
-    """Write the record with its territory marked, under a name that is free."""
+def save(scored: Scored, folder: Path, rules: str | None, komi: float | None) -> Path:
+    """Write the record with its territory marked, under a name that is free.
+
+    It names the `rules` and `komi` that were put in the record's place, which the marks follow.
+    """
     assert scored.count
     folder.mkdir(parents=True, exist_ok=True)
     path = next(path for path in _numbered(folder / f"{_stem(scored)}.sgf") if not path.exists())
-    record, _, stones, *_ = scored.ending
-    sgf.write(path, cooperative.marked(record, scored.count, stones, scored.method))
+    record, state, stones, *_ = scored.ending
+    terms = {"RU": (values.rules_text(state.rules, record.handicap),)} if rules else {}
+    terms |= {} if komi is None else {"KM": (values.number_text(komi),)}
+    sgf.write(path, cooperative.marked(record, scored.count, stones, scored.method, terms))
     return path
 
 
@@ -158,6 +163,10 @@ def _shades(scored: Scored) -> np.ndarray:
     if not count.settled:
         return count.ownership
     return np.where(count.doubtful, -0.25 * stones, np.where(count.dead, -stones, count.territory))
+
+
+def _headline(count: Count) -> str:
+    return _result(count.score) if count.settled else f"about {_result(count.estimate, 0)}"
 
 
 def _result(lead: float, digits: int = 3) -> str:

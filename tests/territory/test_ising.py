@@ -263,5 +263,5 @@ def test_no_answer_is_an_error(monkeypatch):
 
 def test_a_missing_extra_gives_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "networkx", None)
-    with pytest.raises(ImportError, match=r"jaxgo\[ising\]"):
+    with pytest.raises(ImportError, match="`ising` extra"):
         ising.planar_graph(4, K4)

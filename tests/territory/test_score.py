@@ -53,9 +53,23 @@ def test_rules_komi_and_method_can_be_changed(jaxgo_):
 
 
 def test_unknown_rules_and_handicap_points_are_shown(jaxgo_, tmp_path):
-    (tmp_path / "odd.sgf").write_text("(;SZ[9]RU[Uchikomi];B[cc])(;SZ[9]RU[Chinese]HA[2];W[ee])")
+    (tmp_path / "odd.sgf").write_text(
+        "(;SZ[9]RU[Uchikomi];B[cc])(;SZ[9]RU[Chinese]HA[2]AB[cc][gg])"
+    )
     _, text = jaxgo_("score", "odd.sgf", "--method", "naive")
     assert text.count("'Uchikomi' are not known") == text.count("and 2 for the handicap") == 1
+
+
+def test_an_unfinished_game_leads_with_its_estimate(jaxgo_, tmp_path):
+    (tmp_path / "open.sgf").write_text("(;SZ[9];B[cc];W[gg])")
+    _, text = jaxgo_("score", "open.sgf")
+    assert text.startswith("open.sgf: about ") and "doubtful" not in text
+
+
+def test_a_saved_copy_keeps_the_overrides(jaxgo_):
+    flags = ("--rules", "japanese", "--komi", "50", "--save", "copies", "--json")
+    first = jaxgo_("score", "game.sgf", *flags)[1][0]
+    assert jaxgo_("score", "copies", "--json")[1][0]["score"] == first["score"] == 29 - 37 - 50
 
 
 def test_doubtful_groups_are_flagged(jaxgo_, monkeypatch):
