@@ -65,6 +65,17 @@ def stage(function: Function) -> Function:
     return cast(Function, staged)
 
 
+def keep_stages(number: jax.Array) -> jax.Array:
+    """The same number. Used in a loop, it keeps the stages apart, there and in the loops around.
+
+    The XLA of jax 0.12 compiles a whole loop as one function, at a third of the speed, unless the
+    loop holds something like a sort.
+    """
+    return lax.platform_dependent(
+        number, cpu=lambda x: lax.sort(jnp.stack([x, x]))[0], default=lambda x: x
+    )
+
+
 def batch_last(tree: Any) -> Any:
     """Move every array's batch axis from the front to the back."""
     return jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), tree)

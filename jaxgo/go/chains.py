@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int32, UInt32
 
-from jaxgo.go.batching import stage
+from jaxgo.go.batching import keep_stages, stage
 from jaxgo.go.bitboard import Grid, Point, Points, count, is_empty, keep_if, one_of, union
 
 # All ones or all zeros for each game. A CPU applies one faster than it selects by a flag.
@@ -84,7 +84,7 @@ def place(
         return atari, waiting, _one_of(waiting)
 
     start = (position.atari, waiting, _one_of(waiting))
-    atari = lax.while_loop(lambda carry: carry[2].max() >= 0, free_one, start)[0]
+    atari = lax.while_loop(lambda carry: keep_stages(carry[2].max()) >= 0, free_one, start)[0]
     return position._replace(atari=atari), taken
 
 

@@ -18,7 +18,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int32, UInt32
 
 from jaxgo.go import orientation
-from jaxgo.go.batching import batch_first, batch_last, stage
+from jaxgo.go.batching import batch_first, batch_last, keep_stages, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, keep_if, one_of
 from jaxgo.go.chains import Position, breathing_points, stones_after
 from jaxgo.go.mixing import mix
@@ -118,7 +118,7 @@ def without_repeats(
         return legal, suspects, _one_of(suspects)
 
     start = (legal, suspects, _one_of(suspects))
-    return lax.while_loop(lambda carry: carry[2].max() >= 0, try_some, start)[0]
+    return lax.while_loop(lambda carry: keep_stages(carry[2].max()) >= 0, try_some, start)[0]
 
 
 _one_of = stage(one_of)

@@ -16,7 +16,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxgo.go.batching import batch_last, stage
+from jaxgo.go.batching import batch_last, keep_stages, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, is_empty
 from jaxgo.go.chains import Position, empty_points, keep_stopped, place_stone, rescue_one
 from jaxgo.go.mixing import mix
@@ -80,9 +80,10 @@ def run(
             passes=jnp.where(job < jobs, start.passes, 2),
         )
 
-    def move(_: Array, now: Lanes) -> Lanes:
+    def move(turn: Array, now: Lanes) -> Lanes:
         point = policy(grid, now.position, now.last, _random(now.seed, now.length))
-        moved = _may_move(now.waiting, now.passes, now.length, np.int32(limit))
+        cap = (keep_stages(turn) - turn + limit).astype(jnp.int32)
+        moved = _may_move(now.waiting, now.passes, now.length, cap)
         point, last, passes, length = _count_move(moved, point, now.last, now.passes, now.length)
         position, _, waiting = place_stone(grid, now.position, point)
         position = keep_stopped(moved, now.position, position)
@@ -167,7 +168,7 @@ def _random(seed: Array, length: Array) -> Array:
 
 
 @stage
-def _may_move(waiting: Points, passes: Array, length: Array, limit: ArrayLike) -> Array:
+def _may_move(waiting: Points, passes: Array, length: Array, limit: Array) -> Array:
     return is_empty(waiting) & (passes < 2) & (length < limit)
 
 
