@@ -9,6 +9,7 @@ from jax import Array
 
 import jaxgo
 from jaxgo import players
+from jaxgo.features.zero import from_other_side
 from jaxgo.go.restarts import outcome_if_over, swap_if
 
 Colour = Literal["black", "white", "random"]
@@ -68,7 +69,7 @@ _restart = jax.jit(jax.vmap(swap_if, (0, None, 0)))
 @jax.jit
 @jax.vmap
 def _play_if(wanted: Array, game: jaxgo.State, move: Array) -> jaxgo.State:
-    return jax.tree.map(lambda new, old: jnp.where(wanted, new, old), jaxgo.play(game, move), game)
+    return swap_if(wanted, jaxgo.play(game, move), game)
 
 
 @jax.jit
@@ -83,7 +84,7 @@ def _best(scores: Array, games: jaxgo.State) -> Array:
 def _look(game: jaxgo.State, colour: Array) -> tuple[Array, ...]:
     # The agent's own last move may have ended the game, with the opponent to move.
     planes = jaxgo.observe(game)
-    other = jnp.concatenate([planes[..., np.arange(16) ^ 1], ~planes[..., 16:]], -1)
+    other = from_other_side(planes)
     planes = jnp.where(jaxgo.to_play(game) == colour, planes, other).astype(jnp.int8)
     legal = jaxgo.legal_moves(game).astype(jnp.int8)
     return planes, legal, outcome_if_over(game), jaxgo.is_over(game)

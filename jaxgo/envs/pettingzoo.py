@@ -7,6 +7,7 @@ import numpy as np
 
 import jaxgo
 from jaxgo import render
+from jaxgo.features.zero import from_other_side
 
 try:
     from gymnasium import spaces
@@ -86,7 +87,7 @@ class GoEnv(AECEnv):
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         planes, legal = jax.device_get((jaxgo.observe(self.game), jaxgo.legal_moves(self.game)))
         if agent != _AGENTS[int(jaxgo.to_play(self.game))]:
-            planes = np.concatenate([planes[..., np.arange(16) ^ 1], ~planes[..., 16:]], -1)
+            planes = np.asarray(from_other_side(planes))
             legal = np.zeros_like(legal)
         return {"observation": planes.astype(np.int8), "action_mask": legal.astype(np.int8)}
 

@@ -17,7 +17,7 @@ from jax.typing import ArrayLike
 import jaxgo
 from jaxgo import render
 from jaxgo._files import write_atomically
-from jaxgo.features.zero import zero_planes
+from jaxgo.features.zero import from_other_side, zero_planes
 from jaxgo.go.restarts import outcome_if_over, swap_if
 
 __all__ = ["Env", "Go", "State", "auto_reset", "make"]
@@ -150,8 +150,7 @@ class Go:
         if player_id is None:
             return state.observation
         planes = state.observation
-        other = jnp.concatenate([_swap_colours(planes[..., :-1]), ~planes[..., -1:]], -1)
-        return jnp.where(player_id == state.current_player, planes, other)
+        return jnp.where(player_id == state.current_player, planes, from_other_side(planes))
 
     def _observation(self, game: jaxgo.State, before: State) -> Array:
         boards = min(self._history_length, _REMEMBERED)

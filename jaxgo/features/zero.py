@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxgo.go.rules import BLACK
@@ -26,3 +27,9 @@ def zero_planes(state: State, boards: int, marked: int) -> Array:
     sets = jnp.where(state._to_play == BLACK, sets, sets[:, ::-1]).reshape(2 * boards, grid.words)
     colour = jnp.where(state._to_play == marked, grid.board.T, 0)
     return jnp.moveaxis(grid.unpack(jnp.concatenate([sets, colour])), 0, -1)
+
+
+def from_other_side(planes: Array) -> Array:
+    """`zero_planes` as the other player sees the same boards."""
+    stones = planes[..., np.arange(planes.shape[-1] - 1) ^ 1]
+    return jnp.concatenate([stones, ~planes[..., -1:]], -1)
