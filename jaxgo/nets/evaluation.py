@@ -33,18 +33,31 @@ def evaluate_fn(
     architecture: Architecture, symmetries: bool, dtype: DTypeLike
 ) -> Callable[[Any, Array, State], tuple[Array, Array]]:
     def evaluate(params: Any, key: Array, states: State) -> tuple[Array, Array]:
-        planes = planes_of(architecture, states)
-        if symmetries:
-            turns = jax.random.randint(key, (len(planes),), 0, symmetry.count(states.rules))
-            planes = jax.vmap(symmetry.transform_planes)(planes, turns)
-        outputs = apply(architecture, params, planes, dtype)
-        logits = outputs.policy
-        if symmetries:
-            turn_back = jax.vmap(functools.partial(symmetry.transform_policy, states.rules))
-            logits = turn_back(logits, symmetry.inverse(turns))
+        logits, outputs = consult(architecture, symmetries, dtype, params, key, states)
         return logits, jnp.tanh(outputs.value)
 
     return evaluate
+
+
+def consult(
+    architecture: Architecture,
+    symmetries: bool,
+    dtype: DTypeLike,
+    params: Any,
+    key: Array,
+    states: State,
+) -> tuple[Array, Outputs]:
+    """The policy's logits, and all outputs for the board as it was turned."""
+    planes = planes_of(architecture, states)
+    if symmetries:
+        turns = jax.random.randint(key, (len(planes),), 0, symmetry.count(states.rules))
+        planes = jax.vmap(symmetry.transform_planes)(planes, turns)
+    outputs = apply(architecture, params, planes, dtype)
+    logits = outputs.policy
+    if symmetries:
+        turn_back = jax.vmap(functools.partial(symmetry.transform_policy, states.rules))
+        logits = turn_back(logits, symmetry.inverse(turns))
+    return logits, outputs
 
 
 def planes_of(architecture: Architecture, states: State) -> Array:
