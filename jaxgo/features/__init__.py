@@ -1,7 +1,9 @@
-"""Input planes for networks. Each function takes one game."""
+"""Input planes for networks, and ladders. Each function takes one game."""
 
+from jaxgo.features.alphago import alphago_planes
 from jaxgo.features.go import go_planes
+from jaxgo.features.ladders import Ladders, ladders
 from jaxgo.features.liberties import liberties
 from jaxgo.features.zero import observe
 
-__all__ = ["go_planes", "liberties", "observe"]
+__all__ = ["Ladders", "alphago_planes", "go_planes", "ladders", "liberties", "observe"]
