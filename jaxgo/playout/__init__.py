@@ -15,10 +15,10 @@ from jaxgo.go.batching import batch_first, per_game
 from jaxgo.go.bitboard import count
 from jaxgo.go.scoring import white_bonus
 from jaxgo.go.state import State, grid_of, require_one_game
-from jaxgo.playout import engine
+from jaxgo.playout import engine, patterns
 from jaxgo.playout.light import light_policy
 
-__all__ = ["Playouts", "playouts"]
+__all__ = ["Playouts", "patterns", "playouts"]
 
 _MOST = 1 << 30  # playouts are numbered in 32 bits
 
@@ -39,8 +39,10 @@ class Playouts(NamedTuple):
     capped: Array
 
 
-def playouts(key: Array, state: State, games: int) -> Playouts:
-    """Play light playouts from a position.
+def playouts(
+    key: Array, state: State, games: int, weights: patterns.Weights | None = None
+) -> Playouts:
+    """Play playouts from a position: light ones, unless there are weights.
 
     Each move is a uniform choice among the legal points that are not the mover's own eyes; a player
     passes only when there is none. The first move obeys the game's ko rule, and later ones simple
@@ -51,19 +53,22 @@ def playouts(key: Array, state: State, games: int) -> Playouts:
 
     Args:
         key: A JAX random key.
-        state: One game. Under `vmap`, all the games' playouts run as one batch.
+        state: One game. Under `vmap`, all the games' light playouts run as one batch.
         games: How many playouts; static under `jit`.
+        weights: Choose among those points by AlphaGo's rollout policy: see `patterns.load`.
     """
     seeds, games = _checked(key, state, games)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, seeds))):
-        return _summary(state, *_tally(games, games)(state, seeds, jnp.int32(0)))
-    function, arguments = _on_all_devices(state, seeds, games)
+    if weights is not None:
+        patterns.check(weights)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, seeds, weights))):
+        return _summary(state, *_tally(games, games)(weights, state, seeds, jnp.int32(0)))
+    function, arguments = _on_all_devices(weights, state, seeds, games)
     return function(*arguments)
 
 
 def compiled(key: Array, state: State, games: int) -> Callable[[], Playouts]:
     """A plain call of `playouts` with its compilation done, so that it can be timed."""
-    function, arguments = _on_all_devices(state, *_checked(key, state, games))
+    function, arguments = _on_all_devices(None, state, *_checked(key, state, games))
     return functools.partial(function.lower(*arguments).compile(), *arguments)
 
 
@@ -75,24 +80,25 @@ def _checked(key: Array, state: State, games: int) -> tuple[Array, int]:
     return jax.random.bits(key, (2,), jnp.uint32), games
 
 
-def _on_all_devices(state: State, seeds: Array, games: int) -> tuple[Any, tuple[State, Array]]:
+def _on_all_devices(weights: Any, state: State, seeds: Array, games: int) -> tuple[Any, Any]:
     mesh = Mesh(np.array(jax.local_devices()), ("devices",))
     everywhere = NamedSharding(mesh, PartitionSpec())
-    return _sharded(mesh, games), jax.device_put((state, seeds), everywhere)
+    return _sharded(mesh, games), jax.device_put((weights, state, seeds), everywhere)
 
 
 @functools.cache
-def _sharded(mesh: Mesh, games: int) -> Callable[[State, Array], Playouts]:
+def _sharded(mesh: Mesh, games: int) -> Callable[[Any, State, Array], Playouts]:
     each = -(-games // mesh.size)
 
-    def share(state: State, seeds: Array) -> tuple[Array, Array]:
-        table, owned = _tally(each, games)(state, seeds, lax.axis_index("devices") * each)
+    def share(weights: Any, state: State, seeds: Array) -> tuple[Array, Array]:
+        table, owned = _tally(each, games)(weights, state, seeds, lax.axis_index("devices") * each)
         return table, lax.psum(owned, "devices")
 
-    def run(state: State, seeds: Array) -> Playouts:
+    def run(weights: Any, state: State, seeds: Array) -> Playouts:
         whole, split = PartitionSpec(), PartitionSpec("devices")
         specs: Any = {"in_specs": whole, "out_specs": (split, whole)}
-        table, owned = jax.shard_map(share, mesh=mesh, check_vma=False, **specs)(state, seeds)
+        shared = jax.shard_map(share, mesh=mesh, check_vma=False, **specs)
+        table, owned = shared(weights, state, seeds)
         return _summary(state, table[:games], owned)
 
     # XLA leaves half of an AVX-512 register unused unless it is told otherwise.
@@ -101,13 +107,13 @@ def _sharded(mesh: Mesh, games: int) -> Callable[[State, Array], Playouts]:
 
 
 @functools.cache
-def _tally(each: int, stop: int) -> Callable[[State, Array, Array], tuple[Array, Array]]:
+def _tally(each: int, stop: int) -> Callable[[Any, State, Array, Array], tuple[Array, Array]]:
     """A function that plays `each` playouts from a first number, and counts those below `stop`.
 
     It returns a row of lead, length and cap for each, and the sum of their ownership.
     """
 
-    def tally(states: State, seeds: Array, first: Array) -> tuple[Array, Array]:
+    def tally(weights: Any, states: State, seeds: Array, first: Array) -> tuple[Array, Array]:
         grid, games = grid_of(states), len(seeds)
 
         def collect(results: tuple[Array, Array], done: engine.Finished) -> tuple[Array, Array]:
@@ -123,10 +129,19 @@ def _tally(each: int, stop: int) -> Callable[[State, Array, Array], tuple[Array,
 
         shapes = ((games * each, 3), (games, *states.rules.size))
         blank = tuple(jnp.zeros(shape, jnp.int32) for shape in shapes)
-        table, owned = engine.run(states, seeds, each, light_policy, collect, blank, first=first[0])
+        policy = light_policy if weights is None else patterns.policy(weights)
+        lanes = None if weights is None else patterns.lanes()
+        table, owned = engine.run(states, seeds, each, policy, collect, blank, lanes, first[0])
         return table.reshape(games, each, 3), owned
 
-    return per_game(tally)
+    @jax.jit
+    def weighted(weights: Any, *game: Any) -> tuple[Array, Array]:
+        # `per_game` would give each game a copy of the weights.
+        table, owned = tally(weights, *jax.tree.map(lambda x: x[None], game))
+        return table[0], owned[0]
+
+    light = per_game(tally)
+    return lambda weights, *game: (light if weights is None else weighted)(weights, *game)
 
 
 def _summary(state: State, table: Array, owned: Array) -> Playouts:

@@ -28,6 +28,24 @@ from jaxgo.go.state import State, grid_of, is_over
 Policy = Callable[[Grid, Position, Point, Array], Point]
 
 
+class Watchful(NamedTuple):
+    """A policy that keeps notes from move to move. The last axis of their arrays is the lane.
+
+    `choose` takes them after a `Policy`'s arguments, and returns them with the point. It may be
+    asked again about a position in which its point was not played.
+    """
+
+    first_notes: Callable[[State], Any]
+    choose: Callable[[Grid, Position, Point, Array, Any], tuple[Point, Any]]
+
+
+def watchful(policy: Policy | Watchful) -> Watchful:
+    """Any policy as one with notes."""
+    if isinstance(policy, Watchful):
+        return policy
+    return Watchful(lambda _: (), lambda *seen: (policy(*seen[:-1]), ()))
+
+
 class Lanes(NamedTuple):
     """Playouts under way. The last axis of every array is the lane."""
 
@@ -39,6 +57,7 @@ class Lanes(NamedTuple):
     last: Point
     passes: Array  # in a row; two end the playout
     length: Array
+    notes: Any = ()
 
 
 class Finished(NamedTuple):
@@ -54,7 +73,7 @@ def run(
     states: State,
     seeds: Array,
     each: int,
-    policy: Policy,
+    policy: Policy | Watchful,
     collect: Callable[[Any, Finished], Any],
     results: Any,
     lanes: int | None = None,
@@ -68,7 +87,8 @@ def run(
     rules, grid = states.rules, grid_of(states)
     jobs = len(seeds) * each
     limit = move_limit(rules)
-    starts = _starts(states, seeds)
+    first_notes, choose = watchful(policy)
+    starts = _starts(states, seeds)._replace(notes=first_notes(states))
 
     def take_up(job: Array) -> Lanes:
         game = jnp.minimum(job // each, len(seeds) - 1)
@@ -81,7 +101,8 @@ def run(
         )
 
     def move(turn: Array, now: Lanes) -> Lanes:
-        point = policy(grid, now.position, now.last, _random(now.seed, now.length))
+        random = _random(now.seed, now.length)
+        point, notes = choose(grid, now.position, now.last, random, now.notes)
         cap = (keep_stages(turn) - turn + limit).astype(jnp.int32)
         moved = _may_move(now.waiting, now.passes, now.length, cap)
         point, last, passes, length = _count_move(moved, point, now.last, now.passes, now.length)
@@ -89,7 +110,7 @@ def run(
         position = keep_stopped(moved, now.position, position)
         position, waiting = rescue_one(grid, position, _either(waiting, now.waiting))
         return now._replace(
-            position=position, waiting=waiting, last=last, passes=passes, length=length
+            position=position, waiting=waiting, last=last, passes=passes, length=length, notes=notes
         )
 
     def stretch(carry: tuple[Lanes, Array, Any]) -> tuple[Lanes, Array, Any]:

@@ -44,7 +44,7 @@ def heavy_policy(
 def tactics(grid: Grid, position: Position) -> tuple[Points, Points, Points]:
     """Captures, escapes from atari, and patterns. The sets also hold points that are not legal."""
     mine, theirs, atari = _with_margins(grid, position.mine, position.theirs, position.atari)
-    captures, escapes, breathes = _fights(grid, mine, theirs, atari)
+    captures, escapes, breathes = fights(grid, mine, theirs, atari)
     return captures, escapes, _shapes(grid, mine, theirs, breathes)
 
 
@@ -65,7 +65,8 @@ def _on_board(grid: Grid, step: tuple[int, int]) -> np.ndarray:
 
 
 @stage
-def _fights(grid: Grid, mine: Wide, theirs: Wide, atari: Wide) -> tuple[Points, Points, Points]:
+def fights(grid: Grid, mine: Wide, theirs: Wide, atari: Wide) -> tuple[Points, Points, Points]:
+    """Captures, escapes from atari, and the points where a stone would have room to breathe."""
     sides = [step for step in _RING if 0 in step]
     a, b, c, d = (_on_board(grid, step) & ~_seeing(grid, mine | theirs, step) for step in sides)
     # Liberties are not counted: two empty neighbours, or a friend out of atari, pass for enough.

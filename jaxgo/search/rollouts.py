@@ -14,7 +14,8 @@ from jaxgo.go.chains import Position, empty_points, place
 from jaxgo.go.mixing import mix
 from jaxgo.go.scoring import areas, outcome, white_bonus
 from jaxgo.go.state import State, grid_of, is_over
-from jaxgo.playout.engine import Policy
+from jaxgo.playout import patterns
+from jaxgo.playout.engine import Watchful, watchful
 from jaxgo.playout.heavy import heavy_policy
 from jaxgo.playout.light import candidates, light_policy
 from jaxgo.search.priors import prior_logits
@@ -25,7 +26,7 @@ _FEW = 6  # with no more points than this left to play, a pass may be the way to
 
 @dataclasses.dataclass(frozen=True)
 class Rollouts:
-    """An evaluator for `Search` that needs no parameters. A value is one playout's result.
+    """An evaluator for `Search` that needs no network. A value is one playout's result.
 
     Its logits rule out filling one's own eye, and a pass that loses at once or comes while much of
     the board is open. A little noise orders the other moves.
@@ -33,28 +34,37 @@ class Rollouts:
     Attributes:
         heavy: Playouts answer ataris, play 3x3 patterns and capture, and logits favour such moves.
         amaf: Also report who first played each point, which `Rave` needs.
+        patterns: Playouts and logits follow AlphaGo's rollout policy instead. The evaluator's
+            parameters are then its weights, from `jaxgo.playout.patterns.load`.
     """
 
     heavy: bool = False
     amaf: bool = False
+    patterns: bool = False
+
+    def __post_init__(self) -> None:
+        if self.heavy and self.patterns:
+            raise ValueError("playouts follow one policy: set heavy or patterns, not both")
 
     def __call__(self, params: Any, key: Array, states: State) -> tuple[Array, ...]:
         seeds = jax.random.bits(key, (2, len(states.komi)), jnp.uint32)
         grid, sign = grid_of(states), states._to_play.astype(jnp.float32)
-        policy = heavy_policy if self.heavy else light_policy
-        lead, first = _play_out(grid, policy, _start(states), seeds)
+        plain = watchful(heavy_policy if self.heavy else light_policy)
+        policy = patterns.policy(params) if self.patterns else plain
+        lead, first = _play_out(policy, states, seeds)
         value = jnp.sign(lead - sign * white_bonus(states.rules, states.komi, states.handicap))
-        logits, can_win = self._logits(seeds, states)
+        logits, can_win = self._logits(params, seeds, states)
         mine, theirs = (_by_move(grid, side).astype(jnp.int8) for side in first)
         played = jnp.pad(mine - theirs, [(0, 0), (0, 1)])
         return (logits, jnp.where(can_win, 1, value), played)[: 2 + self.amaf]
 
     def at_root(self, params: Any, key: Array, states: State) -> tuple[Array, ...]:
         """The logits with no playout, which would add little but seconds of compilation."""
-        logits, _ = self._logits(jax.random.bits(key, (2, len(states.komi)), jnp.uint32), states)
+        seeds = jax.random.bits(key, (2, len(states.komi)), jnp.uint32)
+        logits, _ = self._logits(params, seeds, states)
         return (logits, states.komi * 0, jnp.zeros_like(logits, jnp.int8))[: 2 + self.amaf]
 
-    def _logits(self, seeds: Array, states: State) -> tuple[Array, Array]:
+    def _logits(self, params: Any, seeds: Array, states: State) -> tuple[Array, Array]:
         """Also returns the games that a pass would win at once."""
         passed = states.last_move == states.rules.pass_move
         as_it_stands = lax.cond(passed.any(), jax.vmap(outcome), lambda games: games.komi, states)
@@ -70,6 +80,8 @@ class Rollouts:
         logits = noise.astype(jnp.float32) * (_NOISE / 2.0**32)
         if self.heavy:
             logits += jnp.pad(prior_logits(states), [(0, 0), (0, 1)], constant_values=-1)
+        if self.patterns:
+            logits += patterns.logits(params, states).at[:, -1].set(0)
         return jnp.where(allowed, logits, -jnp.inf), can_win
 
 
@@ -92,22 +104,23 @@ def _start(states: State) -> _Lanes:
     return _Lanes(position._replace(ko=banned), last, passes, passes * 0, (banned & 0, banned & 0))
 
 
-def _play_out(
-    grid: Grid, policy: Policy, start: _Lanes, seeds: Array
-) -> tuple[Array, tuple[Points, Points]]:
+def _play_out(policy: Watchful, states: State, seeds: Array) -> tuple[Array, tuple[Points, Points]]:
     """The lead in area of the player who starts, and where each player played first."""
+    grid = grid_of(states)
     limit = max(3 * grid.rows * grid.cols, 64)
 
-    def move(carry: tuple[_Lanes, Array]) -> tuple[_Lanes, Array]:
-        now, turn = carry
-        point = policy(grid, now.position, now.last, _random(seeds, turn))
+    def move(carry: tuple[_Lanes, Array, Any]) -> tuple[_Lanes, Array, Any]:
+        now, turn, notes = carry
+        point, notes = policy.choose(grid, now.position, now.last, _random(seeds, turn), notes)
         point, passes, length, first = _note(grid, now, point)
-        return _Lanes(place(grid, now.position, point)[0], point, passes, length, first), turn + 1
+        position = place(grid, now.position, point)[0]
+        return _Lanes(position, point, passes, length, first), turn + 1, notes
 
-    def is_going(carry: tuple[_Lanes, Array]) -> Array:
+    def is_going(carry: tuple[_Lanes, Array, Any]) -> Array:
         return (carry[0].passes.min() < 2) & (carry[1] < limit)
 
-    end, _ = lax.while_loop(is_going, move, (start, jnp.uint32(0)))
+    start = (_start(states), jnp.uint32(0), policy.first_notes(states))
+    end = lax.while_loop(is_going, move, start)[0]
     area = count(areas(grid, jnp.stack([end.position.mine, end.position.theirs])))
     lead = jnp.where(end.length & 1, area[1] - area[0], area[0] - area[1])
     return lead.astype(jnp.float32), end.first

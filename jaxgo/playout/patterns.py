@@ -1,0 +1,183 @@
+"""AlphaGo's rollout policy: a linear softmax over local patterns, on a board of any size."""
+
+import errno
+import itertools
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import safetensors
+import safetensors.numpy
+from jax import Array, lax
+
+from jaxgo._files import write_atomically
+from jaxgo.go.batching import batch_last, stage
+from jaxgo.go.bitboard import NOWHERE, Grid, Point
+from jaxgo.go.chains import Position
+from jaxgo.go.mixing import mix
+from jaxgo.go.state import State, grid_of
+from jaxgo.playout import cues
+from jaxgo.playout.engine import Watchful
+
+__all__ = ["Weights", "load", "logits", "save"]
+
+FORMAT = 1
+SHIPPED = "alphago-rollout"
+_SMALL = (1, 2, 1, 4)  # the sizes of the fields after the tables
+_LARGEST = 30.0  # logits are clipped to this, so that odds can neither overflow nor vanish
+
+
+class Weights(NamedTuple):
+    """A move's logit is the sum of the weights of its features. All are float32.
+
+    The first two are tables of a power of two in size, read by the top bits of a pattern's hash.
+
+    Attributes:
+        shapes: The 3x3 pattern round the move.
+        diamonds: The 12 points round the last move and the move's place among them.
+        response: [1], for any move among those 12.
+        neighbour: [2], for a move beside the last one, and diagonal to it.
+        save_atari: [1], for saving a chain that the last move put in atari.
+        nakade: [4], for the vital point where the last move captured 3, 4, 5 and 6 stones.
+    """
+
+    shapes: Array
+    diamonds: Array
+    response: Array
+    neighbour: Array
+    save_atari: Array
+    nakade: Array
+
+
+def blank(shape_bits: int, diamond_bits: int) -> Weights:
+    """The weights of a uniform choice."""
+    sizes = (1 << shape_bits, 1 << diamond_bits, *_SMALL)
+    return Weights(*(jnp.zeros(size, jnp.float32) for size in sizes))
+
+
+def save(weights: Weights, path: str | os.PathLike[str], description: str = "") -> None:
+    """Write weights atomically, rounded to float16. `description` says what they learned from."""
+    largest = np.finfo(np.float16).max
+    rounded = (np.clip(np.asarray(each), -largest, largest).astype(np.float16) for each in weights)
+    header = json.dumps({"format": FORMAT, "kind": "rollout", "description": description})
+    tensors = dict(zip(Weights._fields, rounded, strict=True))
+    write_atomically(path, safetensors.numpy.save(tensors, {"jaxgo": header}))
+
+
+def load(source: str | os.PathLike[str] = SHIPPED) -> Weights:
+    """Read a weights file, or by default the shipped weights. No code in it is run."""
+    shipped = Path(__file__).parents[1] / "nets" / f"{SHIPPED}.safetensors"
+    path = shipped if source == SHIPPED else Path(source)
+    if not path.is_file():
+        raise FileNotFoundError(errno.ENOENT, "No such weights file", str(source))
+    try:
+        return _read(path)
+    except (safetensors.SafetensorError, ValueError, TypeError, RecursionError) as error:
+        raise ValueError(f"cannot load the rollout weights in {source}: {error}") from error
+
+
+def _read(path: Path) -> Weights:
+    with safetensors.safe_open(path, "np") as file:
+        match json.loads((file.metadata() or {}).get("jaxgo", "null")):
+            case {"kind": "rollout", "format": number} if number != FORMAT:
+                raise ValueError(f"their format is {number!r}, and this jaxgo reads {FORMAT}")
+            case {"kind": "rollout", "format": _}:
+                tensors = [file.get_tensor(name).astype(np.float32) for name in Weights._fields]
+            case _:
+                raise ValueError("the file holds no jaxgo rollout policy")
+    tables = (max(1 << table.size.bit_length() >> 1, 2) for table in tensors[:2])
+    for name, tensor, size in zip(Weights._fields, tensors, (*tables, *_SMALL), strict=True):
+        if tensor.shape != (size,) or not np.isfinite(tensor).all():
+            raise ValueError(f"{name} must be {size:,} finite numbers")
+    return Weights(*map(jnp.asarray, tensors))
+
+
+@jax.jit
+def logits(weights: Weights, states: State) -> Array:
+    """float32[batch, moves]: the logits by which a playout would choose its first move.
+
+    They are minus infinity for an illegal move, a suicide, or filling one's own eye; and for the
+    pass, unless there is no other move.
+    """
+    if states.end.ndim != 1:
+        raise ValueError(f"expected a batch of games, not states of shape {states.end.shape}")
+    grid, position = grid_of(states), batch_last(states._position)
+    position = position._replace(ko=~batch_last(states._legal))
+    seen = cues.cues(grid, position, grid.point_of(states.last_move), cues.first_notes(states))
+    rows, cols = np.divmod(np.arange(states.rules.pass_move), grid.cols)
+    points = _logits(weights, seen)[rows * grid.stride + cols].T
+    passing = jnp.where(jnp.isneginf(points).all(1, keepdims=True), 0, -jnp.inf)
+    return jnp.concatenate([points, passing.astype(jnp.float32)], 1)
+
+
+def policy(weights: Weights) -> Watchful:
+    """The policy, for playouts."""
+
+    def choose(
+        grid: Grid, position: Position, last: Point, random: Array, notes: cues.Notes
+    ) -> tuple[Point, cues.Notes]:
+        notes = cues.follow(grid, position, notes)
+        odds = jnp.exp(_logits(weights, cues.cues(grid, position, last, notes)))
+        return _sample(odds.reshape(grid.words, 32, -1), random), notes
+
+    check(weights)
+    return Watchful(cues.first_notes, choose)
+
+
+def lanes() -> int | None:
+    """For the engine. With a number for every point, fewer lanes fit in a CPU's cache."""
+    return 64 if jax.default_backend() == "cpu" else 1 << 13
+
+
+def check(weights: Weights) -> None:
+    if not isinstance(weights, Weights):
+        raise TypeError(f"expected weights from patterns.load, not {type(weights).__name__}")
+
+
+def _logits(weights: Weights, seen: cues.Cues) -> Array:
+    """[32 * words, batch]"""
+    check(weights)
+    by_place = weights.response + jnp.repeat(jnp.pad(weights.neighbour, (0, 1)), 4)
+    local = by_place[:, None] + _look_up(weights.diamonds, seen.diamonds).sum(0)
+    games = lax.broadcasted_iota(jnp.int32, local.shape, 1)
+    total = _look_up(weights.shapes, seen.shapes).at[seen.answers, games].add(local, mode="drop")
+    nakade = jnp.take(weights.nakade, jnp.clip(seen.captured - 3, 0, 3))
+    for points, weight in ((seen.saves, weights.save_atari), (seen.nakade, nakade)):
+        total += jnp.where(cues.each_point(points) == 1, weight[None], 0)
+    return jnp.where(cues.each_point(seen.allowed) == 1, total.clip(-_LARGEST, _LARGEST), -jnp.inf)
+
+
+@stage
+def _look_up(table: Array, hashes: Array) -> Array:
+    slots = (hashes >> 33 - len(table).bit_length()).astype(jnp.int32)
+    return table.at[slots].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _sample(odds: Array, random: Array) -> Point:
+    """Draw a word by its total, and then a bit of it."""
+    word = _draw(_totals(odds), random)
+    bit = _draw(_row(odds, word), mix(random))
+    return jnp.where(word < len(odds), 32 * word + bit, NOWHERE)
+
+
+@stage
+def _totals(odds: Array) -> Array:
+    return sum(odds[:, bit] for bit in range(32))
+
+
+@stage
+def _row(odds: Array, word: Array) -> Array:
+    return jnp.take_along_axis(odds, word[None, None], 0, mode="clip")[0]
+
+
+@stage
+def _draw(odds: Array, random: Array) -> Array:
+    """An index along the first axis, never of odds of 0; past the end if all are 0."""
+    through = list(itertools.accumulate(odds))
+    # With 23 bits, rounding cannot carry the mark up to the total.
+    mark = (random >> 9).astype(jnp.int32).astype(jnp.float32) * 2.0**-23 * through[-1]
+    return sum((each <= mark).astype(jnp.int32) for each in through)
