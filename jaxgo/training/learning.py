@@ -19,8 +19,8 @@ from jaxgo.training.trainer import DEVICES
 
 
 @dataclasses.dataclass(frozen=True)
-class Learning:
-    """The `[learning]` section."""
+class Descent:
+    """The `[learning]` section of a method with one loss."""
 
     batch: int = setting(128, 1)
     updates: int = setting(32, 1)
@@ -29,6 +29,12 @@ class Learning:
     final_rate: float = setting(0.0003, 0)
     weight_decay: float = setting(0.01, 0)
     symmetries: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class Learning(Descent):
+    """The `[learning]` section for all the residual network's heads."""
+
     value_weight: float = setting(1.0, 0)
     ownership_weight: float = setting(1.5, 0)
     score_weight: float = setting(1.0, 0)
@@ -47,7 +53,7 @@ class Examples(NamedTuple):
     weight: Array  # 0 for a position with nothing to teach
 
 
-def optimiser(learning: Learning, iterations: int) -> optax.GradientTransformation:
+def optimiser(learning: Descent, iterations: int) -> optax.GradientTransformation:
     """Clipped gradients, a short warm-up, and a rate that falls over the run's second half."""
     steps = iterations * learning.updates
     warm_up = optax.linear_schedule(learning.rate / 50, learning.rate, min(50, steps // 4 + 1))
@@ -118,20 +124,19 @@ def mean_gradient(objective: Callable[[Any], tuple[Array, Any]], params: Any) ->
 
 
 def descend(
-    key: Array,
     params: Any,
     moments: optax.OptState,
     update: optax.GradientTransformation,
-    objective: Callable[[Array, Any], tuple[Array, dict[str, Array]]],
-    steps: int,
+    objective: Callable[[Any, Any], tuple[Array, dict[str, Array]]],
+    batches: Any,
 ) -> tuple[Any, optax.OptState, dict[str, Array]]:
-    """Take steps down `objective(key, params)`, which draws its own batch."""
+    """Take a step down `objective(batch, params)` for each batch along the arrays' first axis."""
 
-    def one(carry: tuple[Any, Any], key: Array) -> tuple[tuple[Any, Any], dict[str, Array]]:
+    def one(carry: tuple[Any, Any], batch: Any) -> tuple[tuple[Any, Any], dict[str, Array]]:
         params, moments = carry
-        gradient, metrics = mean_gradient(functools.partial(objective, key), params)
+        gradient, metrics = mean_gradient(functools.partial(objective, batch), params)
         changes, moments = update.update(gradient, moments, params)
         return (optax.apply_updates(params, changes), moments), metrics
 
-    (params, moments), metrics = lax.scan(one, (params, moments), jax.random.split(key, steps))
+    (params, moments), metrics = lax.scan(one, (params, moments), batches)
     return params, moments, jax.tree.map(jnp.mean, metrics)

@@ -66,7 +66,7 @@ def train(
         began = saved - (metrics.last.get("seconds", 0) if metrics else 0)
 
         while iteration < last and not stop:
-            state, measured = program.step(state, data)
+            state, measured = program.step(state, program.data_for(iteration, data))
             row = {name: float(value) for name, value in on_this_host(measured).items()}
             if not row.pop("finite"):
                 _export(trainer, state, folder, iteration)

@@ -100,19 +100,44 @@ class NetworkTrainer(Trainer):
         self, key: Array, state: TrainState, draw: Callable[[Array, int], Examples]
     ) -> tuple[TrainState, dict[str, Array]]:
         """An iteration's updates, on this device's share of batches from `draw(key, size)`."""
-        settings = self.recipe.learning
-        size = settings.batch // jax.device_count()
-        symmetries = symmetry.count(self.rules) if settings.symmetries else 1
 
-        def objective(key: Array, params: Any) -> tuple[Array, dict[str, Array]]:
+        def objective(key: Array, _: None, params: Any) -> tuple[Array, dict[str, Array]]:
             draw_key, turn_key = jax.random.split(key)
-            turns = jax.random.randint(turn_key, (size,), 0, symmetries)
-            return self.loss(params, draw(draw_key, size), turns)
+            return self.loss(params, draw(draw_key, self.share), self.turns(turn_key))
 
+        return self.descend(key, state, objective)
+
+    def learn_from(
+        self, key: Array, state: TrainState, batches: Any
+    ) -> tuple[TrainState, dict[str, Array]]:
+        """An iteration's updates, on arrays `[updates, share, ...]`."""
+
+        def objective(key: Array, batch: Any, params: Any) -> tuple[Array, dict[str, Array]]:
+            return self.loss(params, batch, self.turns(key))
+
+        return self.descend(key, state, objective, batches)
+
+    def descend(
+        self, key: Array, state: TrainState, objective: Callable[..., Any], batches: Any = None
+    ) -> tuple[TrainState, dict[str, Array]]:
         params, moments, metrics = learning.descend(
-            key, state.params, state.shared, self.optimiser, objective, settings.updates
+            state.params,
+            state.shared,
+            self.optimiser,
+            lambda turn, params: objective(*turn, params),
+            (jax.random.split(key, self.recipe.learning.updates), batches),
         )
         return state._replace(params=params, shared=moments), metrics
+
+    @property
+    def share(self) -> int:
+        """This device's part of a batch."""
+        return self.recipe.learning.batch // jax.device_count()
+
+    def turns(self, key: Array) -> Array:
+        """A symmetry for each position of a share."""
+        count = symmetry.count(self.rules) if self.recipe.learning.symmetries else 1
+        return jax.random.randint(key, (self.share,), 0, count)
 
     def loss(self, params: Any, examples: Examples, turns: Array) -> tuple[Array, dict[str, Array]]:
         recipe = self.recipe

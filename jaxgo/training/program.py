@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxgo.training.trainer import DEVICES, Trainer, TrainState
+from jaxgo.training.trainer import DEVICES, StreamingTrainer, Trainer, TrainState
 
 _EVERYWHERE, _SPLIT = PartitionSpec(), PartitionSpec(DEVICES)
 _SPECS: Any = TrainState(_EVERYWHERE, _EVERYWHERE, _EVERYWHERE, _SPLIT)  # type: ignore[arg-type]
@@ -30,7 +30,8 @@ class Program:
             lambda params: trainer.init(self.key(0), params), out_shardings=self._shardings
         )
         # mctx's loops start from constants, which the check of varying axes would refuse.
-        specs: Any = {"in_specs": (_SPECS, _EVERYWHERE), "out_specs": (_SPECS, _EVERYWHERE)}
+        data = _SPLIT if isinstance(trainer, StreamingTrainer) else _EVERYWHERE
+        specs: Any = {"in_specs": (_SPECS, data), "out_specs": (_SPECS, _EVERYWHERE)}
         sharded = jax.shard_map(self._step, mesh=mesh, check_vma=False, **specs)
         self.step = jax.jit(
             sharded, donate_argnums=0, out_shardings=(self._shardings, self._shardings.params)
@@ -55,6 +56,16 @@ class Program:
         sharding: Any = self._shardings.params
         return jax.tree.map(
             lambda x: jax.make_array_from_process_local_data(sharding, np.asarray(x)), tree
+        )
+
+    def data_for(self, iteration: int, loaded: Any) -> Any:
+        """What a step reads: the trainer's chunk if it streams, and else what it has loaded."""
+        if not isinstance(self._trainer, StreamingTrainer):
+            return loaded
+        sharding: Any = self._shardings.sharded
+        return jax.tree.map(
+            lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__),
+            self._trainer.chunk(iteration),
         )
 
     def _step(self, state: TrainState, data: Any) -> tuple[TrainState, dict[str, Array]]:

@@ -1,28 +1,24 @@
-"""Learning from game records: the move that was played, and how the game ended."""
+"""Teaching the residual network from game records: the move played, and how the game ended."""
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxgo.training import records
+from jaxgo.go.state import to_play
+from jaxgo.playout import playouts
+from jaxgo.training import positions
+from jaxgo.training.dataset import NO_RESULT
+from jaxgo.training.learning import Examples
 from jaxgo.training.network_trainer import NetworkRecipe, NetworkTrainer
-from jaxgo.training.recipe import setting
+from jaxgo.training.records import Records, RecordTrainer
 from jaxgo.training.trainer import TrainState
 
+_FINAL_PLAYOUTS = 16
 _VALIDATION_BATCH = 64
-
-
-@dataclasses.dataclass(frozen=True)
-class Records:
-    """The `[records]` section."""
-
-    files: tuple[str, ...] = ()
-    validation_share: float = setting(0.02, 0.001, 0.9)
-    validation_positions: int = setting(4096, 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,51 +26,54 @@ class SupervisedRecipe(NetworkRecipe):
     records: Records = dataclasses.field(default_factory=Records)
 
 
-class Split(NamedTuple):
-    training: records.Games
-    validation: records.Games
-
-
-class Supervised(NetworkTrainer):
+class Supervised(RecordTrainer, NetworkTrainer):
     Recipe = SupervisedRecipe
     recipe: SupervisedRecipe
-
-    def __init__(self, recipe: SupervisedRecipe) -> None:
-        super().__init__(recipe)
-        if not recipe.records.files:
-            raise ValueError("name the games to learn from, as with --set records.files=games.zip")
-
-    def load_data(self) -> Split:
-        settings, (rows, cols) = self.recipe.records, self.rules.size
-        games = records.read(settings.files, self.rules.size)
-        parts: tuple[list[Any], list[Any]] = ([], [])
-        for game in games:
-            parts[records.is_held_out(game, settings.validation_share)].append(game)
-        if not all(parts):
-            raise ValueError(
-                f"found {len(games)} even {rows}x{cols} games with a result: too few to hold out "
-                f"a share of {settings.validation_share} (records.validation_share)"
-            )
-        return Split(*(records.stack(part, self.rules) for part in parts))
 
     def init(self, key: Array, params: Any) -> TrainState:
         return self.first_state(key, params, None)
 
     def step(self, key: Array, state: TrainState, data: Any) -> tuple[TrainState, dict[str, Array]]:
-        return self.learn(key, state, functools.partial(records.draw, data.training, self.rules))
+        playout_key, order_key, learn_key = jax.random.split(key, 3)
+        batches = self.batches(order_key, examples_of(playout_key, data))
+        return self.learn_from(learn_key, state, batches)
 
     def evaluate(self, key: Array, params: Any, data: Any) -> dict[str, float]:
-        measured = self._validate(params, data.validation)
+        measured = self._validate(params, data)
         held_out = {f"validation_{name}": float(value) for name, value in measured.items()}
         return held_out | super().evaluate(key, params, data)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def _validate(self, params: Any, games: records.Games) -> dict[str, Array]:
-        def measure(key: Array) -> dict[str, Array]:
-            examples = records.draw(games, self.rules, key, _VALIDATION_BATCH)
-            return self.loss(params, examples, jnp.zeros(_VALIDATION_BATCH, jnp.int32))[1]
+    def _validate(self, params: Any, draw: positions.Draw) -> dict[str, Array]:
+        def measure(chosen: Array) -> tuple[dict[str, Array], Array]:
+            batch = jax.tree.map(lambda x: x[chosen], examples)
+            return self.loss(params, batch, jnp.zeros_like(chosen))[1], batch.weight.mean()
 
-        batches = -(-self.recipe.records.validation_positions // _VALIDATION_BATCH)
-        return jax.tree.map(
-            jnp.mean, lax.map(measure, jax.random.split(jax.random.key(0), batches))
-        )
+        examples = positions.flattened(examples_of(jax.random.key(0), draw))
+        shape = (-(-draw.numbers.size // _VALIDATION_BATCH), _VALIDATION_BATCH)
+        parts, weights = lax.map(measure, jnp.resize(jnp.arange(draw.numbers.size), shape))
+        return jax.tree.map(lambda x: x.sum() / jnp.maximum(weights.sum(), 1e-9), parts)
+
+
+def examples_of(key: Array, draw: positions.Draw) -> Examples:
+    """`[games, wanted]` examples. Ownership comes from playouts of each last position."""
+    games, points = draw.games, draw.games.stones[0].size
+    # Before the closing passes, because a finished game has no playouts.
+    turns = lax.broadcasted_iota(jnp.int32, games.moves.shape, 1)
+    last = jnp.where(games.moves != points, turns + 1, 0).max(1, keepdims=True)
+    found = positions.replay(draw._replace(numbers=jnp.concatenate([last, draw.numbers], 1)))
+    finals = jax.tree.map(lambda x: x[:, 0], found.states)
+    states, move, reply = jax.tree.map(lambda x: x[:, 1:], found)
+    keys = jax.random.split(key, len(last))
+    owner = jax.vmap(lambda *game: playouts(*game, _FINAL_PLAYOUTS).ownership)(keys, finals)
+
+    mover, winner = to_play(states).astype(jnp.float32), games.winner[:, None]
+    return Examples(
+        states=states,
+        policy=jax.nn.one_hot(move, points + 1, dtype=jnp.float32),
+        reply=jax.nn.one_hot(reply, points + 1, dtype=jnp.float32),
+        value=winner * mover,
+        score=(owner.sum((1, 2)) - games.komi)[:, None] * mover,
+        ownership=owner[:, None] * mover[..., None, None],
+        weight=(winner != NO_RESULT) * jnp.ones_like(mover),
+    )

@@ -58,3 +58,14 @@ class Trainer(abc.ABC):
     @abc.abstractmethod
     def export(self, params: Any, folder: Path, description: str) -> None:
         """Write the weights, and anything else that a user would want, into the run's folder."""
+
+
+class StreamingTrainer(Trainer):
+    """A method whose data does not fit on a device. `load_data` then serves `evaluate` alone."""
+
+    @abc.abstractmethod
+    def chunk(self, iteration: int) -> Any:
+        """The `data` of one step: NumPy arrays, shared out among the devices along the first axis.
+
+        It must follow from the recipe and the iteration, or a resumed run would differ.
+        """

@@ -1,0 +1,148 @@
+"""A data set: the games of one board size in a safetensors file, read through a memory map.
+
+Only the moves are kept, at two bytes each. The games lie part by part, in the order of `PARTS`.
+"""
+
+import dataclasses
+import json
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from jaxgo._files import write_atomically
+from jaxgo.go.rules import Rules
+
+FORMAT = 1
+PARTS = ("training", "validation", "test")
+NO_RESULT = 2  # in place of a winner
+
+
+class Columns(NamedTuple):
+    """The stored arrays."""
+
+    moves: np.ndarray  # every game's, end to end
+    starts: np.ndarray  # [games + 1]: where each game's moves begin
+    stones: np.ndarray  # [games, 2, bytes]: Black's and White's set-up stones, as bits
+    first: np.ndarray  # who moves first; the colours then alternate
+    komi: np.ndarray
+    winner: np.ndarray  # BLACK, WHITE, 0 for a draw, or NO_RESULT
+
+
+DTYPES = dict(zip(Columns._fields, ("<i2", "<i8", "u1", "i1", "<f4", "i1"), strict=True))
+_NAMES = {"I16": "<i2", "I64": "<i8", "U8": "u1", "I8": "i1", "F32": "<f4"}
+
+
+class Games(NamedTuple):
+    """A batch of games, for the device."""
+
+    stones: Any  # int8[games, rows, cols]
+    first: Any
+    moves: Any  # int16[games, width], padded with at least two passes
+    lengths: Any
+    komi: Any
+    winner: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class DataSet:
+    """Games, and how many of them each part holds."""
+
+    size: tuple[int, int]
+    counts: tuple[int, ...]
+    longest: int
+    columns: Columns
+
+    def part(self, name: str) -> range:
+        """The numbers of a part's games; "all" is every part."""
+        if name == "all":
+            return range(sum(self.counts))
+        first = sum(self.counts[: PARTS.index(name)])
+        return range(first, first + self.counts[PARTS.index(name)])
+
+    def positions(self, part: range) -> range:
+        """Where the moves of these games lie."""
+        return range(self.columns.starts[part.start], self.columns.starts[part.stop])
+
+    def games(self, numbers: np.ndarray) -> Games:
+        columns, (rows, cols) = self.columns, self.size
+        starts = columns.starts[numbers]
+        lengths = columns.starts[numbers + 1] - starts
+        # Rounded up, so that sets of like games share a compilation.
+        turns = np.arange((self.longest + 65) // 64 * 64)
+        is_played = turns < lengths[:, None]
+        moves = columns.moves[starts[:, None] + turns * is_played]
+        stones = np.unpackbits(columns.stones[numbers], -1, rows * cols).astype(np.int8)
+        return Games(
+            stones=(stones[:, 0] - stones[:, 1]).reshape(-1, rows, cols),
+            first=np.asarray(columns.first[numbers]),
+            moves=np.where(is_played, moves, np.int16(rows * cols)),
+            lengths=lengths.astype(np.int32),
+            komi=np.asarray(columns.komi[numbers]),
+            winner=np.asarray(columns.winner[numbers]),
+        )
+
+
+def rules_for(size: tuple[int, int]) -> Rules:
+    """Records have their own ko rules, so they are played under the mildest."""
+    return Rules(size, "simple")
+
+
+def save(games: DataSet, path: str | os.PathLike[str]) -> None:
+    header = {"format": FORMAT, "kind": "games", "size": games.size, "counts": games.counts}
+    tensors = {name: np.ascontiguousarray(x) for name, x in games.columns._asdict().items()}
+    write_atomically(path, safetensors.numpy.save(tensors, {"jaxgo": json.dumps(header)}))
+
+
+def is_data_set(path: str | os.PathLike[str]) -> bool:
+    """Whether a file begins as a data set does. `load` checks the rest."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        head = file.read(256)
+    return head[4:9] == b"\0\0\0\0{" and rb"\"kind\": \"games\"" in head
+
+
+def load(path: str | os.PathLike[str]) -> DataSet:
+    """Map a data set into memory. No code in it is run."""
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            header = json.loads((file.metadata() or {}).get("jaxgo", "null"))
+        if not isinstance(header, dict) or header.get("kind") != "games":
+            raise ValueError("it is not a jaxgo data set")
+        if header.get("format") != FORMAT:
+            raise ValueError(f"its format is {header.get('format')!r}; this jaxgo reads {FORMAT}")
+        return _checked(Rules(header["size"]), tuple(header["counts"]), _mapped(path))
+    except (safetensors.SafetensorError, ValueError, TypeError, KeyError, RecursionError) as error:
+        raise ValueError(f"cannot load the data set {path}: {error}") from error
+
+
+def _mapped(path: str | os.PathLike[str]) -> Columns:
+    """safetensors itself would copy each array whole."""
+    content = np.memmap(path, np.uint8, "r")
+    body = 8 + int.from_bytes(content[:8].tobytes(), "little")
+    table = json.loads(content[8:body].tobytes())
+
+    def column(name: str) -> np.ndarray:
+        entry = table[name]
+        if _NAMES.get(entry["dtype"]) != DTYPES[name]:
+            raise ValueError(f"{name} has the type {entry['dtype']}")
+        start, stop = entry["data_offsets"]
+        return content[body + start : body + stop].view(DTYPES[name]).reshape(entry["shape"])
+
+    return Columns(*map(column, Columns._fields))
+
+
+def _checked(rules: Rules, counts: tuple[int, ...], columns: Columns) -> DataSet:
+    if len(counts) != len(PARTS) or not all(type(n) is int and n >= 0 for n in counts):
+        raise ValueError(f"its parts hold {counts} games")
+    games, octets = sum(counts), -(-rules.pass_move // 8)
+    shapes = [(columns.moves.size,), (games + 1,), (games, 2, octets), *[(games,)] * 3]
+    if not games or [column.shape for column in columns] != shapes:
+        raise ValueError(f"its arrays are not those of {games} games")
+    lengths, ends = np.diff(columns.starts), columns.starts[[0, -1]].tolist()
+    if ends != [0, columns.moves.size] or lengths.min() < 1 or lengths.max() > rules.max_moves:
+        raise ValueError("its index of the games is damaged")
+    return DataSet(rules.size, counts, int(lengths.max()), columns)

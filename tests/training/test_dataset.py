@@ -1,0 +1,148 @@
+"""From SGF to a data set, and from a data set to positions."""
+
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import jaxgo
+from jaxgo import sgf
+from jaxgo.cli._main import main
+from jaxgo.training import dataset, positions
+from jaxgo.training.collecting import collect
+from tests.diagrams import stones
+from tests.training.games import random_game, record_of, write_games
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "dataset-format-1.safetensors"
+HANDICAP = stones("..... .X... ..... ...X. ....O")
+
+
+def collected(records, **options):
+    reasons = []
+    return collect(records, None, lambda why, _: reasons.append(why), **options), reasons
+
+
+def moves_of(games, part):
+    batch = games.games(np.array(games.part(part), int))
+    return [row[:length].tolist() for row, length in zip(batch.moves, batch.lengths, strict=True)]
+
+
+def turned(record, turns, mirror=False, length=None):
+    points = np.rot90(np.arange(25).reshape(5, 5), turns)
+    points = (points.T if mirror else points).ravel()
+    where, board = np.argsort(points), record.stones.ravel()[points].reshape(5, 5)
+    return record_of(where[record.moves[:length]].tolist(), board, record.colours[0])
+
+
+def test_the_command_counts_what_it_leaves_out(tmp_path, capsys):
+    good = [random_game(seed)[0] for seed in range(3)]
+    others = [
+        turned(good[0], 1),
+        record_of([*good[1].moves.tolist(), 25, 25]),
+        record_of([7, 7]),
+        record_of([1, 2, 5, 8, 11, 12, 7, 6, 7]),  # takes a ko straight back
+        record_of([25]),
+        record_of([0], rules=jaxgo.Rules(3)),
+        sgf.from_moves(jaxgo.Rules(5), [(1, 0), (1, 1)]),
+    ]
+    sgf.write(tmp_path / "games.sgf", good + others)
+    (tmp_path / "cut.sgf").write_text("(;SZ[5];B[a")
+    with pytest.raises(SystemExit) as ending:
+        main(["dataset", str(tmp_path), "--out", str(tmp_path / "set"), "--json"])
+    error, row = map(json.loads, capsys.readouterr().out.splitlines())
+    assert not ending.value.code and error["file"].endswith("cut.sgf")
+    assert (row["games"], row["positions"]) == (3, 60)
+    assert row["skipped"] == {
+        "unreadable": 1,
+        "duplicate": 2,
+        "illegal": 2,
+        "no moves": 1,
+        "other size": 1,
+        "out of turn": 1,
+    }
+    stored = moves_of(dataset.load(tmp_path / "set"), "all")
+    assert sorted(stored) == sorted(game.moves.tolist() for game in good)
+
+
+def test_the_command_overwrites_nothing_but_a_data_set(tmp_path):
+    games = str(write_games(tmp_path / "games.sgf", 1))
+    with pytest.raises(SystemExit, match="not a data set"):
+        main(["dataset", games, "--out", games])
+    with pytest.raises(SystemExit, match="no usable 9x9 game"):
+        main(["dataset", games, "--size", "9", "--out", str(tmp_path / "set")])
+
+
+def test_every_turn_of_a_game_is_a_duplicate():
+    record = random_game(0, stones=HANDICAP, first=-1)[0]
+    copies = [turned(record, turns, mirror) for turns in range(4) for mirror in (False, True)]
+    assert collected(copies)[1] == ["duplicate"] * 7
+
+
+def test_a_game_keeps_its_part_when_turned_cut_short_or_among_others():
+    shares = {"validation": 0.3, "test": 0.3}
+    records = [random_game(seed, 32)[0] for seed in range(20)]
+    records = [record for record in records if 25 not in record.moves]
+    whole = collected(records, **shares)[0]
+    assert min(whole.counts) > 1
+    for number, record in enumerate(records):
+        alone = collected([turned(record, number, number > 9, length=31)], **shares)[0]
+        assert record.moves.tolist() in moves_of(whole, dataset.PARTS[alone.counts.index(1)])
+
+
+def test_replayed_positions_are_the_oracles():
+    played = [random_game(seed, 9 + seed % 20) for seed in range(69)]
+    played.append(random_game(69, 12, HANDICAP, first=-1))
+    games = collected([record for record, _ in played], validation=0, test=0)[0]
+    # More games than are played at once, and some padding.
+    (draw,) = positions.every(games, games.part("all"), 72)
+    found = jax.device_get(positions.replay(draw))
+    boards = np.asarray(jaxgo.board(found.states))
+    assert (found.move >= 0).sum() == sum(len(record.moves) for record, _ in played)
+    for row, (record, expected) in enumerate(played):
+        length = len(expected)
+        assert np.array_equal(boards[row, :length], expected)
+        assert np.array_equal(jaxgo.to_play(found.states)[row, :length], record.colours)
+        assert found.move[row, :length].tolist() == record.moves.tolist()
+        assert found.reply[row, :length].tolist() == [*record.moves[1:], -1]
+
+
+def test_samples_are_uniform_over_the_positions_of_their_part():
+    games = dataset.load(SAMPLE)
+    part, draws = games.part("training"), 40_000
+    drawn, numbers = positions.sample(games, part, [1, 2], draws, 3)
+    keys = np.column_stack([np.repeat(drawn.moves[:, :8], 3, 0), numbers.ravel()])
+    found, counts = np.unique(keys, axis=0, return_counts=True)
+    wanted = [[*game[:8], n] for game in moves_of(games, "training") for n in range(len(game))]
+    assert found.tolist() == sorted(wanted)
+    assert np.abs(counts / counts.mean() - 1).max() < 5 / np.sqrt(counts.mean())
+
+
+def test_a_data_set_of_format_1_opens():
+    games = dataset.load(SAMPLE)
+    assert (games.size, games.counts) == ((5, 5), (4, 4, 4))
+    expected = [random_game(seed, 12 + seed % 9)[0] for seed in range(12)]
+    batch = games.games(np.arange(12))
+    found = zip(moves_of(games, "all"), batch.komi.tolist(), batch.winner.tolist(), strict=True)
+    assert sorted(found) == sorted((game.moves.tolist(), 2.5, game.winner) for game in expected)
+
+
+@pytest.mark.parametrize(
+    ("header", "tensors", "cause"),
+    [
+        ({"format": 2}, {}, "format is 2"),
+        ({"kind": "resnet"}, {}, "not a jaxgo data set"),
+        ({"counts": [1, 1, 1]}, {}, "not those of 3 games"),
+        ({}, {"starts": np.arange(13)}, "index of the games is damaged"),
+        ({}, {"komi": np.zeros(12)}, "komi has the type F64"),
+    ],
+)
+def test_a_bad_data_set_is_refused_with_the_cause(tmp_path, header, tensors, cause):
+    with safetensors.safe_open(SAMPLE, "np") as file:
+        header = json.loads(file.metadata()["jaxgo"]) | header
+    arrays = dataset.load(SAMPLE).columns._asdict() | tensors
+    safetensors.numpy.save_file(arrays, tmp_path / "bad", {"jaxgo": json.dumps(header)})
+    with pytest.raises(ValueError, match=cause):
+        dataset.load(tmp_path / "bad")
