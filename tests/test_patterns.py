@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import safetensors.numpy
 import scipy.stats
 
 import jaxgo
-from jaxgo import Rules, search
+from jaxgo import Rules, search, sgf
 from jaxgo.go.batching import batch_first, batch_last
 from jaxgo.go.bitboard import NOWHERE, Grid
 from jaxgo.playout import cues, patterns
@@ -232,3 +233,39 @@ def test_the_file_format(tmp_path):
         patterns.load(path)
     with pytest.raises(FileNotFoundError):
         patterns.load(tmp_path / "none")
+
+
+def test_the_shipped_weights_still_fit_the_hashes(games):
+    """Hashes that drifted from the file's would pick weights at random."""
+    states, oracles = games
+    weights = patterns.load()
+    shapes = patterns.blank(12, 12)._replace(shapes=weights.shapes, diamonds=weights.diamonds)
+    logits, captures, self_ataris = np.asarray(patterns.logits(shapes, states)), [], []
+    for game, oracle in list(enumerate(oracles))[::4]:
+        planes = plain.planes(oracle).reshape(RULES.pass_move, 48)
+        own = logits[game, :-1][planes[:, 46]]
+        captures += list(own[planes[planes[:, 46], 20:28].any(1)])
+        self_ataris += list(own[planes[planes[:, 46], 29:36].any(1)])
+    assert np.median(captures) > np.median(self_ataris) + 1.5
+
+
+@pytest.mark.slow
+def test_the_shipped_weights_predict_professional_moves(data):
+    """On 13x13, a size that they never saw."""
+    records = (game for game in sgf.stream(data("pro-small")) if game.size == (13, 13))
+    games = [game.moves for game in itertools.islice(records, 12) if not game.stones.any()]
+    states, oracles = plain.positions(Rules(13, "simple"), games, every=1)
+    guesses = patterns.logits(patterns.load(), states).argmax(1)[:-1]
+    follows = np.array([len(oracle.moves) > 1 for oracle in oracles[1:]])
+    assert np.mean((guesses == states.last_move[1:])[follows]) > 0.22
+
+
+@pytest.mark.slow
+def test_playouts_under_vmap_and_shard_map_with_64_bits():
+    weights, start = random_weights(), jaxgo.new_game(Rules(5, "simple"))
+    keys, mesh = jax.random.split(KEY, 2), jax.sharding.Mesh(jax.devices()[:1], ("games",))
+    play = jax.vmap(lambda key: jaxgo.playouts(key, start, 100, weights))
+    play = jax.shard_map(play, mesh=mesh, in_specs=jax.P("games"), out_specs=jax.P("games"))
+    with jax.enable_x64():
+        lengths = jax.jit(play)(keys).length
+    assert same(lengths[1], jaxgo.playouts(keys[1], start, 100, weights).length)

@@ -104,7 +104,7 @@ def _read(grid: Grid, limit: int, root: _Node, preys: Points) -> tuple[Points, P
         prey = chain_at(grid, now.node.position, _last_of(now.preys))
         moves, outlook = _moves(grid, now.node, prey)
         point = _last_of(moves)
-        plan = _plan(limit, now, outlook, point)
+        plan = _plan(limit, stack.shape[1], now, outlook, point)
         # A position that is no fork is written too, but above the top of the stack.
         row = _as_rows(grid, now.node, point)
         stack = stack.at[games, plan.top].set(row, mode="drop", unique_indices=True)
@@ -116,9 +116,10 @@ def _read(grid: Grid, limit: int, root: _Node, preys: Points) -> tuple[Points, P
         return _Reading(node, preys, opened, *line, works), stack
 
     # Under `shard_map`, a loop's carry must vary by device from the start.
-    nothing = preys & 0
+    nothing = preys & root.barred & 0
+    root = jax.tree.map(lambda x: x | nothing[0, 0], root)
     zero = nothing[0].astype(jnp.int32)
-    start = _Reading(root, preys, nothing, zero, zero > 0, zero, (nothing[0],) * 2, (nothing,) * 2)
+    start = _Reading(root, preys | nothing, nothing, zero, zero > 0, zero, (nothing[0],) * 2, (nothing,) * 2)
     row = _as_rows(grid, root, zero)
     stack = jnp.broadcast_to(row[:, None], (len(games), _FORKS, row.shape[1]))
     end, _ = lax.while_loop(lambda c: keep_stages(c[0].preys.max()) > 0, turn, (start, stack))
@@ -198,11 +199,13 @@ class _Plan(NamedTuple):
 
 
 @stage
-def _plan(limit: int, now: _Reading, outlook: _Outlook, point: Point) -> _Plan:
+def _plan(limit: int, room: int, now: _Reading, outlook: _Outlook, point: Point) -> _Plan:
     hunting, at_start, one = outlook.hunting, now.played == 0, np.uint32(1)
     top = 32 - lax.clz(now.forks[0] | now.forks[1])
     is_fork = (outlook.moves > 1) & ~at_start
-    gives_up = (outlook.moves > 0) & ((now.played >= limit) | (is_fork & (top == _FORKS)))
+    gives_up = (outlook.moves > 0) & (
+        (now.played >= limit) | (is_fork & (top.astype(jnp.int32) == room))
+    )
     plays = (outlook.moves > 0) & ~gives_up
     caught = jnp.where(hunting, outlook.liberties < 2, outlook.moves == 0) & ~gives_up
 
