@@ -51,10 +51,10 @@ def _turns_since(state: State) -> Array:
     stones = jnp.stack(stones_of(state))
     standing = [stones]
     for ago in range(RECENT):
-        then = state._recent[ago]
-        # The boards before a set-up are blank: more stones are new than moves were played.
-        is_known = (ago < state.move_number) & (count((stones & ~then).T).sum() <= ago + 1)
-        standing.append(standing[-1] & jnp.where(is_known, then, stones))
+        played = standing[-1] & ~state._recent[ago]
+        # The boards before a set-up are blank, as if one move had brought several stones.
+        is_known = (ago < state.move_number) & (count(played.T).sum() <= 1)
+        standing.append(standing[-1] ^ jnp.where(is_known, played, 0))
     boards = jnp.stack([black | white for black, white in standing])
     return grid_of(state).unpack(boards).sum(0, dtype=jnp.int32)
 

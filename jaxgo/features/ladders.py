@@ -119,7 +119,9 @@ def _read(grid: Grid, limit: int, root: _Node, preys: Points) -> tuple[Points, P
     nothing = preys & root.barred & 0
     root = jax.tree.map(lambda x: x | nothing[0, 0], root)
     zero = nothing[0].astype(jnp.int32)
-    start = _Reading(root, preys | nothing, nothing, zero, zero > 0, zero, (nothing[0],) * 2, (nothing,) * 2)
+    start = _Reading(
+        root, preys | nothing, nothing, zero, zero > 0, zero, (nothing[0],) * 2, (nothing,) * 2
+    )
     row = _as_rows(grid, root, zero)
     stack = jnp.broadcast_to(row[:, None], (len(games), _FORKS, row.shape[1]))
     end, _ = lax.while_loop(lambda c: keep_stages(c[0].preys.max()) > 0, turn, (start, stack))
