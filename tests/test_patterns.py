@@ -269,3 +269,14 @@ def test_playouts_under_vmap_and_shard_map_with_64_bits():
     with jax.enable_x64():
         lengths = jax.jit(play)(keys).length
     assert same(lengths[1], jaxgo.playouts(keys[1], start, 100, weights).length)
+
+
+@pytest.mark.slow
+def test_the_planes_and_the_playouts_lower_for_accelerators(games):
+    def both(weights, states):
+        planes = jax.vmap(jaxgo.features.alphago_planes)(states)
+        return planes, search.Rollouts(patterns=True)(weights, KEY, states)
+
+    traced = jax.jit(both).trace(random_weights(), games[0])
+    for platform in ("cuda", "tpu"):
+        assert "callback" not in traced.lower(lowering_platforms=(platform,)).as_text()
