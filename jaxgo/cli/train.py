@@ -1,14 +1,18 @@
 """`jaxgo train`."""
 
+import contextlib
 import dataclasses
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import jax
 import tyro
 
 from jaxgo.cli._devices import cores, use_cpu_devices
 from jaxgo.cli._output import err, out, print_json, printable, progress_bar
+
+if TYPE_CHECKING:
+    from jaxgo.training.trainer import Trainer
 
 
 @dataclasses.dataclass
@@ -44,12 +48,27 @@ def run(options: Options) -> int:
     if options.stop_at is not None and options.stop_at < 1:
         raise ValueError(f"--stop-at must be at least 1, not {options.stop_at}")
     _start_devices(options)
-    from jaxgo.training import loop, methods
+    from jaxgo.training import methods, pipeline
 
-    trainer = methods.trainer_for(options.recipe, options.set)
+    table = methods.table_for(options.recipe, options.set)
     folder = options.out or Path("runs") / Path(options.recipe).stem
+    if table.get("method") != methods.PIPELINE:
+        return _train(options, methods.trainer_of(table), folder) or 0
+    with contextlib.closing(pipeline.steps(table, folder, _say)) as steps:
+        for step, trainer in steps:
+            if (status := _train(options, trainer, folder / step, step)) is not None:
+                return status
+    if jax.process_index() == 0 and not options.json:
+        out.print(printable(f"the player is alphago:run={folder}"))
+    return 0
+
+
+def _train(options: Options, trainer: "Trainer", folder: Path, step: str = "") -> int | None:
+    """The exit status if the run was cut short, and None if it has finished."""
+    from jaxgo.training import loop
+
     total, kind = trainer.recipe.iterations, jax.devices()[0].device_kind
-    err.print(printable(f"training {options.recipe} in {folder}, on {jax.device_count()} x {kind}"))
+    _say(f"training {options.recipe} in {folder}, on {jax.device_count()} x {kind}")
 
     with progress_bar() as bar:
         task = bar.add_task("compiling", total=total)
@@ -57,19 +76,20 @@ def run(options: Options) -> int:
         def report(row: dict[str, float]) -> None:
             bar.update(task, completed=row["iteration"], description=f"{row['iteration']}/{total}")
             if options.json:
-                print_json(row)
+                print_json({"step": step, **row} if step else row)
             elif any("_vs_" in name or name.startswith("validation") for name in row):
                 err.print(_summary(row, total))
 
-        ending = loop.train(
-            trainer, folder, report, lambda news: err.print(printable(news)), options.stop_at
-        )
+        ending = loop.train(trainer, folder, report, _say, options.stop_at)
+    is_finished = ending.iteration >= total
     if jax.process_index() == 0 and not options.json:
-        state = (
-            "finished" if ending.iteration >= total else f"paused at {ending.iteration} of {total}"
-        )
+        state = "finished" if is_finished else f"paused at {ending.iteration} of {total}"
         out.print(printable(f"{state}: the weights and metrics are in {folder}"))
-    return 128 + ending.signal if ending.signal else 0
+    return 128 + ending.signal if ending.signal else None if is_finished else 0
+
+
+def _say(news: str) -> None:
+    err.print(printable(news))
 
 
 def _start_devices(options: Options) -> None:
@@ -102,4 +122,6 @@ def _summary(row: dict[str, float], total: int) -> str:
             parts.append(f"wins {value:.0%} against {rival} ({row[f'elo_vs_{rival}']:+.0f} Elo)")
         elif name.startswith("validation") and name.endswith("accuracy"):
             parts.append(f"{name.replace('_', ' ')} {value:.1%}")
+        elif name == "validation_error":
+            parts.append(f"validation error {value:.3f} (a constant's {row['constant_error']:.3f})")
     return printable("  ".join(parts))

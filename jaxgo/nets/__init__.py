@@ -1,8 +1,20 @@
 """Flax NNX networks, and their weights files."""
 
+from jaxgo.nets.alphago import AlphaGoArchitecture, AlphaGoNetwork
 from jaxgo.nets.conv import convolve
 from jaxgo.nets.evaluation import evaluator
 from jaxgo.nets.resnet import Architecture, Network, Outputs
 from jaxgo.nets.weights import load, save, shipped
 
-__all__ = ["Architecture", "Network", "Outputs", "convolve", "evaluator", "load", "save", "shipped"]
+__all__ = [
+    "AlphaGoArchitecture",
+    "AlphaGoNetwork",
+    "Architecture",
+    "Network",
+    "Outputs",
+    "convolve",
+    "evaluator",
+    "load",
+    "save",
+    "shipped",
+]

@@ -11,12 +11,14 @@ from flax import nnx
 from jax import Array, lax
 
 
-def conv3x3(inputs: int, outputs: int, rngs: nnx.Rngs, gain: float = 2.0) -> nnx.Conv:
-    """A 3x3 layer that keeps the board's shape, with initial variance `gain` / fan-in."""
+def board_conv(
+    inputs: int, outputs: int, rngs: nnx.Rngs, gain: float = 2.0, side: int = 3
+) -> nnx.Conv:
+    """A layer that keeps the board's shape, with initial variance `gain` / fan-in."""
     return nnx.Conv(
         inputs,
         outputs,
-        (3, 3),
+        (side, side),
         kernel_init=nnx.initializers.variance_scaling(gain, "fan_in", "normal"),
         conv_general_dilated=_for_flax,
         rngs=rngs,

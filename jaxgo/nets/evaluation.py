@@ -12,13 +12,20 @@ from jax.typing import DTypeLike
 
 from jaxgo import symmetry
 from jaxgo.go.state import State
+from jaxgo.nets.alphago import AlphaGoArchitecture, AlphaGoNetwork, move_logits
 from jaxgo.nets.resnet import PLANES, Architecture, Network, Outputs
+
+AnyArchitecture = Architecture | AlphaGoArchitecture
+AnyNetwork = Network | AlphaGoNetwork
 
 
 def evaluator(
-    network: Network, *, symmetries: bool = True, dtype: DTypeLike = jnp.float32
+    network: AnyNetwork, *, symmetries: bool = True, dtype: DTypeLike = jnp.float32
 ) -> tuple[Callable[[Any, Array, State], tuple[Array, Array]], Any]:
     """The `evaluate` and `params` that the searches take.
+
+    AlphaGo's policy network gives every position the value 0, and its value network gives equal
+    logits. With either, they are minus infinity for one's own eyes and for a needless pass.
 
     Args:
         network: The network.
@@ -30,9 +37,12 @@ def evaluator(
 
 @functools.cache  # one function for each architecture, so that `jit` can reuse its work
 def evaluate_fn(
-    architecture: Architecture, symmetries: bool, dtype: DTypeLike
+    architecture: AnyArchitecture, symmetries: bool, dtype: DTypeLike
 ) -> Callable[[Any, Array, State], tuple[Array, Array]]:
     def evaluate(params: Any, key: Array, states: State) -> tuple[Array, Array]:
+        if isinstance(architecture, AlphaGoArchitecture):
+            planes, turns = planes_of(architecture, states), random_turns(key, states, symmetries)
+            return consult_alphago(architecture, dtype, params, planes, turns)
         logits, outputs = consult(architecture, symmetries, dtype, params, key, states)
         return logits, jnp.tanh(outputs.value)
 
@@ -50,7 +60,7 @@ def consult(
     """The policy's logits, and all outputs for the board as it was turned."""
     planes = planes_of(architecture, states)
     if symmetries:
-        turns = jax.random.randint(key, (len(planes),), 0, symmetry.count(states.rules))
+        turns = random_turns(key, states)
         planes = jax.vmap(symmetry.transform_planes)(planes, turns)
     outputs = apply(architecture, params, planes, dtype)
     logits = outputs.policy
@@ -60,28 +70,56 @@ def consult(
     return logits, outputs
 
 
-def planes_of(architecture: Architecture, states: State) -> Array:
-    return jax.vmap(PLANES[architecture.planes][0])(states)
+def consult_alphago(
+    architecture: AlphaGoArchitecture, dtype: DTypeLike, params: Any, planes: Array, turns: Array
+) -> tuple[Array, Array]:
+    """Logits and values, from a look at each position under its symmetry."""
+    turn = jax.vmap(symmetry.transform_planes)
+    output = apply(architecture, params, turn(planes, turns), dtype)
+    if architecture.head == "value":
+        return move_logits(jnp.zeros(planes.shape[:3], jnp.float32), planes), jnp.tanh(output)
+    points = turn(output, symmetry.inverse(turns))
+    return move_logits(points, planes), jnp.zeros(len(planes), jnp.float32)
 
 
-def params_of(network: Network) -> Any:
+def random_turns(key: Array, states: State, symmetries: bool = True) -> Array:
+    count = symmetry.count(states.rules) if symmetries else 1
+    return jax.random.randint(key, states.end.shape, 0, count)
+
+
+def planes_of(architecture: AnyArchitecture, states: State) -> Array:
+    name = architecture.planes if isinstance(architecture, Architecture) else "alphago"
+    return jax.vmap(PLANES[name][0])(states)
+
+
+def params_of(network: AnyNetwork) -> Any:
     """The weights as nested dictionaries."""
     return nnx.to_pure_dict(nnx.state(network))
 
 
-def network_with(architecture: Architecture, params: Any) -> Network:
+def network_with(architecture: AnyArchitecture, params: Any) -> AnyNetwork:
     return nnx.merge(_graph(architecture), params)
 
 
-def apply(architecture: Architecture, params: Any, planes: Array, dtype: DTypeLike) -> Outputs:
+def apply(architecture: AnyArchitecture, params: Any, planes: Array, dtype: DTypeLike) -> Any:
     return network_with(architecture, jax.tree.map(lambda x: x.astype(dtype), params))(planes)
 
 
-def blank_params(architecture: Architecture) -> Any:
+def random_params(architecture: AnyArchitecture, seed: Array | int) -> Any:
+    return params_of(_new(architecture, seed))
+
+
+def blank_params(architecture: AnyArchitecture) -> Any:
     """The weights' shapes, with nothing allocated."""
-    return jax.eval_shape(lambda: params_of(Network(architecture, rngs=nnx.Rngs(0))))
+    return jax.eval_shape(lambda: random_params(architecture, 0))
+
+
+def _new(architecture: AnyArchitecture, seed: Array | int) -> AnyNetwork:
+    if isinstance(architecture, Architecture):
+        return Network(architecture, rngs=nnx.Rngs(seed))
+    return AlphaGoNetwork(architecture, rngs=nnx.Rngs(seed))
 
 
 @functools.cache
-def _graph(architecture: Architecture) -> nnx.GraphDef[Network]:
-    return nnx.graphdef(nnx.eval_shape(lambda: Network(architecture, rngs=nnx.Rngs(0))))
+def _graph(architecture: AnyArchitecture) -> nnx.GraphDef[AnyNetwork]:
+    return nnx.graphdef(nnx.eval_shape(lambda: _new(architecture, 0)))

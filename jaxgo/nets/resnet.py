@@ -9,10 +9,11 @@ from jax import Array
 
 from jaxgo.features import go_planes, observe
 from jaxgo.go.rules import Rules
-from jaxgo.nets.conv import conv3x3
+from jaxgo.nets.alphago import with_colour
+from jaxgo.nets.conv import board_conv
 
 # name -> (the function that makes them, how many there are)
-PLANES = {"go": (go_planes, 16), "zero": (observe, 17)}
+PLANES = {"go": (go_planes, 16), "zero": (observe, 17), "alphago": (with_colour, 49)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,14 +24,15 @@ class Architecture:
         size: The board that it is trained on.
         blocks: Residual blocks, of two 3x3 layers each.
         channels: The width of each layer.
-        planes: The input: "go" is `features.go_planes`, and "zero" is `observe`.
+        planes: The input: "go" is `features.go_planes`, "zero" is `observe`, and "alphago" is
+            `features.alphago_planes` with the mover's colour.
         pooling: Whether every second block sees the whole board, through global pooling.
     """
 
     size: tuple[int, int] = (9, 9)
     blocks: int = 6
     channels: int = 32
-    planes: Literal["go", "zero"] = "go"
+    planes: Literal["go", "zero", "alphago"] = "go"
     pooling: bool = True
 
     def __post_init__(self) -> None:
@@ -70,7 +72,7 @@ class Network(nnx.Module):
     def __init__(self, architecture: Architecture, *, rngs: nnx.Rngs) -> None:
         self.architecture = architecture
         width, blocks = architecture.channels, architecture.blocks
-        self.stem = conv3x3(PLANES[architecture.planes][1], width, rngs)
+        self.stem = board_conv(PLANES[architecture.planes][1], width, rngs)
         self.blocks = nnx.List(
             [
                 _Block(width, blocks, architecture.pooling and i % 2 == 1, rngs)
@@ -100,8 +102,8 @@ class Network(nnx.Module):
 
 class _Block(nnx.Module):
     def __init__(self, width: int, depth: int, pooling: bool, rngs: nnx.Rngs) -> None:
-        self.first = conv3x3(width, width, rngs)
-        self.second = conv3x3(width, width, rngs, gain=0.5 / depth)
+        self.first = board_conv(width, width, rngs)
+        self.second = board_conv(width, width, rngs, gain=0.5 / depth)
         self.pooled = nnx.Linear(2 * width, width, rngs=rngs) if pooling else None
 
     def __call__(self, trunk: Array) -> Array:

@@ -2,11 +2,13 @@
 
 import functools
 import hashlib
+import json
 from pathlib import Path
 from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+import safetensors
 from jax import Array
 
 from jaxgo.go.rules import Rules
@@ -41,10 +43,19 @@ def from_weights(
     return player
 
 
+def kind_of(name: str) -> str | None:
+    """What a weights file says that it holds. Its loader will name any fault."""
+    try:
+        with safetensors.safe_open(shipped().get(name, name), "np") as file:
+            return json.loads(file.metadata()["jaxgo"])["kind"]
+    except (safetensors.SafetensorError, OSError, ValueError, LookupError, TypeError):
+        return None
+
+
 def shipped() -> dict[str, Path]:
     """`jaxgo.nets.shipped`, without the wait for Flax."""
     folder = Path(__file__).parents[1] / "nets"
-    return {path.stem: path for path in sorted(folder.glob("*.safetensors"))}
+    return {path.stem: path for path in sorted(folder.glob("*-*x*.safetensors"))}
 
 
 def strongest_for(rules: Rules) -> str | None:

@@ -98,6 +98,8 @@ def _maker(name: str, rules: Rules) -> Maker:
     if name == "best":
         return _maker(network.strongest_for(rules) or _BEST_WITHOUT_NETWORK, rules)
     if name.endswith(".safetensors") or name in network.shipped() or Path(name).is_file():
+        if network.kind_of(name) == "alphago":
+            return functools.partial(_kinds()["alphago"], policy=name)
         return functools.partial(network.from_weights, name)
     known = _listed(["best", *_kinds(), *network.shipped()])
     raise ValueError(f"no player {name!r}: choose from {known}, a weights file or gtp:COMMAND")

@@ -3,8 +3,8 @@
 import collections
 import functools
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,8 +14,18 @@ from jaxgo.go.moves import play
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.go.state import End
 from jaxgo.sgf.errors import SgfError
+from jaxgo.sgf.files import games_and_errors
 from jaxgo.sgf.record import Record
-from jaxgo.training.dataset import DTYPES, NO_RESULT, PARTS, Columns, DataSet, Games
+from jaxgo.training.dataset import (
+    DTYPES,
+    NO_RESULT,
+    PARTS,
+    Columns,
+    DataSet,
+    Games,
+    is_data_set,
+    load,
+)
 from jaxgo.training.positions import first_states
 
 SHARE = 0.02  # of the games, for each part that is held out
@@ -37,6 +47,17 @@ class _Game(NamedTuple):
     lot: float
     file: str
     place: str
+
+
+def games_in(
+    paths: Sequence[str], size: tuple[int, int] | None, on_skip: OnSkip, **options: Any
+) -> DataSet:
+    """One data set as it is, whatever its size; or SGF, collected in memory."""
+    if not any(map(is_data_set, paths)):
+        return collect(games_and_errors(paths, None), size, on_skip, **options)
+    if len(paths) > 1:
+        raise ValueError("a data set cannot be joined to other files: make one of all the SGF")
+    return load(paths[0])
 
 
 def collect(

@@ -9,7 +9,7 @@ from typing import Any
 import filelock
 
 from jaxgo._files import write_atomically
-from jaxgo.training.recipe import Recipe, flatten
+from jaxgo.training.recipe import flatten
 
 METRICS = "metrics.jsonl"
 _RECIPE = "recipe.json"
@@ -17,7 +17,7 @@ _MAY_CHANGE = {"iterations", "checkpoint_seconds", "evaluate_every", "descriptio
 
 
 @contextlib.contextmanager
-def claim(folder: Path, recipe: Recipe) -> Iterator[None]:
+def claim(folder: Path, recipe: Any) -> Iterator[None]:
     """Hold the folder for one run, which is new or has this recipe."""
     folder.mkdir(parents=True, exist_ok=True)
     is_run = (folder / _RECIPE).exists()

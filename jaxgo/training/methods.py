@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Sequence
+from typing import Any
 
 from jaxgo.training import recipe
 from jaxgo.training.trainer import Trainer
@@ -11,19 +12,36 @@ _METHODS = {
     "alphazero": ("alphazero", "AlphaZero"),
     "supervised": ("supervised", "Supervised"),
     "ownership": ("ownership", "Ownership"),
+    "rollout": ("rollout", "Rollout"),
+    "policy": ("policy", "Policy"),
+    "reinforce": ("reinforce", "Reinforce"),
+    "value": ("value", "Value"),
+    "dqn": ("dqn", "Dqn"),
 }
+PIPELINE = "pipeline"  # several methods in a row
 
 
 def trainer_for(source: str, changes: Sequence[str] = ()) -> Trainer:
     """The trainer of a recipe file or an embedded recipe, with `section.key=value` changes."""
+    return trainer_of(table_for(source, changes))
+
+
+def trainer_of(table: dict[str, Any]) -> Trainer:
+    kind = trainer_class(table.get("method", recipe.Recipe.method))
+    return kind(recipe.build(kind.Recipe, table))
+
+
+def table_for(source: str, changes: Sequence[str] = ()) -> dict[str, Any]:
     table = recipe.read_table(source)
     for change in changes:
         recipe.override(table, change)
     if (version := table.get("version", recipe.VERSION)) != recipe.VERSION:
         raise ValueError(f"{source} has version {version!r}; this jaxgo reads {recipe.VERSION}")
-    method = table.get("method", recipe.Recipe.method)
+    return table
+
+
+def trainer_class(method: Any) -> type[Trainer]:
     if method not in tuple(_METHODS):
-        raise ValueError(f"method must be one of {', '.join(_METHODS)}; not {method!r}")
+        raise ValueError(f"method must be one of {', '.join(_METHODS)}, {PIPELINE}; not {method!r}")
     module, name = _METHODS[method]
-    kind = getattr(importlib.import_module(f"jaxgo.training.{module}"), name)
-    return kind(recipe.build(kind.Recipe, table))
+    return getattr(importlib.import_module(f"jaxgo.training.{module}"), name)

@@ -17,6 +17,8 @@ from jaxgo.go.setup import from_board
 from jaxgo.go.state import State
 from jaxgo.training.dataset import DataSet, Games, rules_for
 
+GAMES = 64  # in each draw from `every`
+
 _AT_ONCE = {"cpu": 64}  # games, each of whose positions is kept while it is played
 _AT_ONCE_ELSEWHERE = 1024
 
@@ -46,7 +48,7 @@ def sample(games: DataSet, part: range, seed: list[int], count: int, per_game: i
     return Draw(chosen, (ticks // per_game).astype(np.int32))
 
 
-def every(games: DataSet, part: range, count: int = 64) -> Iterator[Draw]:
+def every(games: DataSet, part: range, count: int = GAMES) -> Iterator[Draw]:
     """Each position of these games once, in draws of one shape."""
     for start in range(part.start, part.stop, count):
         numbers = np.arange(start, start + count)

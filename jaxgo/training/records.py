@@ -10,7 +10,6 @@ from jax import Array
 
 from jaxgo.go.rules import Rules
 from jaxgo.sgf.errors import SgfError
-from jaxgo.sgf.files import games_and_errors
 from jaxgo.training import collecting, dataset, positions
 from jaxgo.training.recipe import setting
 from jaxgo.training.trainer import StreamingTrainer
@@ -33,12 +32,8 @@ class Records:
         """The data set. One that is made from SGF is held in memory."""
         for path in self.files:
             os.stat(path)
-        if not any(map(dataset.is_data_set, self.files)):
-            records = games_and_errors(self.files, None)
-            games = collecting.collect(records, size, _warn, validation=self.validation_share)
-        elif len(self.files) > 1:
-            raise ValueError("records.files must name one data set, or SGF alone")
-        elif (games := dataset.load(self.files[0])).size != size:
+        games = collecting.games_in(self.files, size, _warn, validation=self.validation_share)
+        if games.size != size:
             raise ValueError(
                 "{} holds {}x{} games, and game.size is {}x{}".format(
                     *self.files, *games.size, *size

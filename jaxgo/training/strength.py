@@ -79,6 +79,11 @@ def elo(points: float, games: int) -> float:
     return 400 * math.log10((points + 0.5) / (games - points + 0.5))
 
 
+def against(name: str, points: float, games: int) -> dict[str, float]:
+    """The metrics of some games against one opponent."""
+    return {f"win_rate_vs_{name}": points / games, f"elo_vs_{name}": elo(points, games)}
+
+
 def write_sample_game(path: Path, player: Mover, params: Any, rules: Rules, komi: float) -> None:
     """Save one game of a player against itself."""
     state, moves = _sample_game(player, rules, komi, params)

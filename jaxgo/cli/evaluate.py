@@ -1,0 +1,81 @@
+"""`jaxgo evaluate`."""
+
+import dataclasses
+from typing import Annotated, Literal
+
+import tyro
+
+from jaxgo.cli._output import err, out, print_json, printable, progress_bar
+
+_PER_GAME = 4
+
+
+@dataclasses.dataclass
+class Options:
+    """Measure how often a policy predicts the moves of game records.
+
+    The result is for all the files together, passes left out. The exit status is 1 if some game
+    cannot be used.
+
+    Example: jaxgo evaluate jaxgo-9x9 games/ --positions 10000
+    """
+
+    weights: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="WEIGHTS")]
+    """A network or rollout weights: a file, or a shipped name."""
+    files: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="FILE...")]
+    """SGF files, folders, or tar or zip archives; or one data set."""
+    part: Literal["training", "validation", "test", "all"] | None = None
+    """The games to use: by default, a data set's test part, and all of SGF files."""
+    positions: int | None = None
+    """Use a random sample of about this many positions."""
+    size: str | None = None
+    """The board to use in SGF files. By default the network's, or else the commonest."""
+    symmetries: bool = False
+    """Average the policy over all turns of the board."""
+    json: bool = False
+    """Print the result as JSON."""
+
+
+def run(options: Options) -> int:
+    from jaxgo.go.coordinates import parse_size
+    from jaxgo.go.rules import Rules
+    from jaxgo.sgf.errors import SgfError
+    from jaxgo.training import accuracy, collecting, dataset, positions
+
+    if not options.files:
+        raise ValueError("name at least one SGF file, folder, archive or data set")
+    if options.positions is not None and options.positions < 1:
+        raise ValueError(f"--positions must be at least 1, not {options.positions}")
+    evaluate, params, size = accuracy.predictor(options.weights)
+    skipped = []
+
+    def skip(reason: str, error: SgfError) -> None:
+        skipped.append(reason)
+        if options.json:
+            print_json({"file": error.file, "error": str(error)})
+        else:
+            err.print(printable(f"jaxgo evaluate: {error}"))
+
+    size = Rules(parse_size(options.size)).size if options.size else size
+    # A part of SGF files must hold the games that it would in a data set.
+    games = collecting.games_in(options.files, size, skip, unique=options.part is not None)
+    name = options.part or ("test" if dataset.is_data_set(options.files[0]) else "all")
+    if not (part := games.part(name)):
+        raise ValueError(f"no game falls in the {name} part")
+    if options.positions and options.positions < len(games.positions(part)):
+        wanted = -(-options.positions // _PER_GAME)
+        count = -(-wanted // (total := -(-wanted // 256)))
+        draws = (positions.sample(games, part, [n], count, _PER_GAME) for n in range(total))
+    else:
+        total, draws = -(-len(part) // positions.GAMES), positions.every(games, part)
+    with progress_bar() as bar:
+        tracked = bar.track(draws, total, description="Predicting")
+        result = accuracy.measure(evaluate, params, tracked, options.symmetries)
+    if options.json:
+        print_json({**result._asdict(), "games": len(part)})
+    else:
+        out.print(
+            f"top 1: {result.top1:.1%}, top 5: {result.top5:.1%}, "
+            f"on {result.positions:,} positions from {len(part):,} game{'s' * (len(part) > 1)}"
+        )
+    return int(any(reason != "duplicate" for reason in skipped))

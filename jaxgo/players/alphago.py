@@ -1,0 +1,136 @@
+"""AlphaGo's search: priors from the policy network, and leaves judged by value and rollouts."""
+
+import dataclasses
+import functools
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxgo.go.rules import Rules
+from jaxgo.go.state import State
+from jaxgo.players.base import Player, Ranking
+from jaxgo.players.searching import SearchPlayer
+from jaxgo.players.spec import kind
+from jaxgo.playout import patterns
+from jaxgo.search import Puct, Rollouts, Search
+
+if TYPE_CHECKING:
+    from jaxgo.nets import AlphaGoArchitecture
+
+_LANES = 16
+_SIMULATIONS = 400
+
+
+class Parts(NamedTuple):
+    """The weights. Those that the mixing leaves out are None."""
+
+    policy: Any
+    value: Any
+    rollout: patterns.Weights | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Mixed:
+    """An evaluator of `Parts`: a leaf is worth (1 - mixing) x value + mixing x a rollout."""
+
+    policy: "AlphaGoArchitecture"
+    value: "AlphaGoArchitecture | None"
+    mixing: float
+
+    def __call__(self, parts: Parts, key: Array, states: State) -> tuple[Array, Array]:
+        network_key, rollout_key = jax.random.split(key)
+        logits, value = self.at_root(parts, network_key, states)
+        if self.mixing:
+            result = Rollouts(patterns=True)(parts.rollout, rollout_key, states)[1]
+            value = (1 - self.mixing) * value + self.mixing * result
+        return logits, value
+
+    def at_root(self, parts: Parts, key: Array, states: State) -> tuple[Array, Array]:
+        """The networks alone. They share the planes, which cost as much as a small one does."""
+        from jaxgo.nets.evaluation import consult_alphago, planes_of, random_turns
+
+        seen = planes_of(self.policy, states), random_turns(key, states)
+        logits, value = consult_alphago(self.policy, jnp.float32, parts.policy, *seen)
+        if self.value:
+            value = consult_alphago(self.value, jnp.float32, parts.value, *seen)[1]
+        return logits, value
+
+
+@kind("alphago")
+def _alphago(
+    rules: Rules,
+    *,
+    run: str = "",
+    policy: str = "",
+    value: str = "",
+    rollout: str = "",
+    mixing: float | None = None,
+    simulations: int = _SIMULATIONS,
+    exploration: float = 2.5,  # the paper's 5, for values that span half as much
+    temperature: float = 0.0,
+    leaves: int | None = None,
+) -> Player:
+    from jaxgo.nets.weights import load_alphago, shipped
+
+    if run:
+        files = [str(Path(run, s, "weights.safetensors")) for s in Parts._fields]
+        policy, value, rollout = policy or files[0], value or files[1], rollout or files[2]
+    if not policy and (policy := f"alphago-{rules.rows}x{rules.cols}") not in shipped():
+        raise ValueError(f"no {policy} is shipped: give alphago:run=FOLDER or alphago:policy=FILE")
+    mixing = _checked(mixing, bool(value), simulations, temperature)
+    policy_shape, policy_params = load_alphago(policy, "policy", rules.size)
+    value_shape, value_params = (
+        load_alphago(value, "value", rules.size) if mixing < 1 else (None, None)
+    )
+    weights = patterns.load(rollout or patterns.SHIPPED) if mixing else None
+    mixed = Mixed(policy_shape, value_shape, mixing)
+    parts = Parts(policy_params, value_params, weights)
+
+    search = Search(mixed, Puct(exploration), 1 if leaves is None else leaves)
+    lanes = _LANES if leaves is None else 1
+    player: Player = SearchPlayer(search, parts, simulations or _SIMULATIONS, lanes)
+    if not simulations:
+        player = _Raw(Mixed(policy_shape, None, 0), parts, temperature, player)
+    content = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(parts))
+    player.fingerprint = hashlib.sha256(repr(mixed).encode() + content).hexdigest()
+    return player
+
+
+def _checked(mixing: float | None, has_value: bool, simulations: int, temperature: float) -> float:
+    mixing = (0.5 if has_value else 1.0) if mixing is None else mixing
+    if not 0 <= mixing <= 1:
+        raise ValueError(f"mixing must be from 0 to 1, not {mixing}")
+    if mixing < 1 and not has_value:
+        raise ValueError(f"a mixing of {mixing} needs a value network: give value=FILE")
+    if simulations < 0 or temperature < 0:
+        raise ValueError("simulations and temperature must be 0 or more")
+    if temperature and simulations:
+        raise ValueError("temperature is for the policy alone: give simulations=0")
+    return mixing
+
+
+class _Raw(Player):
+    """The policy alone: its favourite, or at a temperature of 1 a move drawn by its chances."""
+
+    def __init__(self, mixed: Mixed, parts: Parts, temperature: float, analyst: Player) -> None:
+        self._rank = functools.partial(_drawn, mixed, Parts(parts.policy, None, None), temperature)
+        self._searcher = analyst
+
+    def rank(self, key: Array, states: State) -> Ranking:
+        return self._rank(key, states)
+
+    def analyst(self) -> Player:
+        return self._searcher
+
+
+@jax.jit(static_argnums=0)
+def _drawn(mixed: Mixed, parts: Parts, temperature: float, key: Array, states: State) -> Ranking:
+    turn_key, noise_key = jax.random.split(key)
+    logits, value = mixed.at_root(parts, turn_key, states)
+    noise = jax.random.gumbel(noise_key, logits.shape, jnp.float32)
+    return Ranking(logits + temperature * noise, jnp.full_like(value, jnp.nan))
