@@ -182,6 +182,7 @@ def test_a_playout_draws_by_the_logits(games):
     assert scipy.stats.chisquare(counts[chances > 0], draws * chances[chances > 0]).pvalue > 1e-3
 
 
+@pytest.mark.slow
 def test_playouts_with_blank_weights_are_light_and_others_are_not():
     state, blank = jaxgo.new_game(Rules(5, "simple")), patterns.blank(12, 12)
     light, same_odds, other = (

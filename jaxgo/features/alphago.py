@@ -102,7 +102,8 @@ def _fold(before: list[Array], counts: list[Array], after: list[Array]) -> Array
     """uint8[rows, cols, 6]: the planes as bits. A CPU is slow to interleave 48 arrays."""
 
     def nibble(flags: list[Array]) -> Array:
-        return sum(flag.astype(jnp.int32) << place for place, flag in enumerate(flags))
+        a, b, c, d = (flag.astype(jnp.int32) for flag in flags)
+        return a | b << 1 | c << 2 | d << 3
 
     one_hot = [(1 << jnp.minimum(each, 8)) >> 1 for each in counts]
     lows = [nibble(before), *(each >> 4 for each in one_hot)]

@@ -144,7 +144,9 @@ def _moves(grid: Grid, node: _Node, prey: Points) -> tuple[Points, _Outlook]:
     breaths, weak = _surroundings(grid, node.position, prey)
     weak = whole_chains(grid, node.position, weak)
     roomy, playable, rescues = _prospects(grid, node, breaths, weak)
-    return _worth_trying(node.position, prey, breaths, roomy, playable, rescues)
+    hunting, number, exits = _counts(node.position, prey, breaths, roomy)
+    moves = _chosen(hunting, number, exits, breaths, roomy, playable, rescues)
+    return moves, _Outlook(hunting, number, stage(count)(moves))
 
 
 @stage
@@ -162,14 +164,6 @@ def _prospects(grid: Grid, node: _Node, breaths: Points, weak: Points) -> tuple[
     roomy = breaths & ((a & b & (c | d)) | (c & d & (a | b)))
     playable = breathing_points(grid, node.position) & ~(node.position.ko | node.barred)
     return roomy, playable, grid.beside(weak)
-
-
-def _worth_trying(
-    position: Position, prey: Points, breaths: Points, roomy: Points, playable: Points, rescues: Any
-) -> tuple[Points, _Outlook]:
-    hunting, number, exits = _counts(position, prey, breaths, roomy)
-    moves = _chosen(hunting, number, exits, breaths, roomy, playable, rescues)
-    return moves, _Outlook(hunting, number, stage(count)(moves))
 
 
 @stage

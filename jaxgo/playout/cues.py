@@ -165,7 +165,8 @@ def _orientations(cells: Array) -> Array:
     """[2, 8, batch]: the diamond's hash in each orientation, with liberties and without."""
     bare = jnp.where(cells & 3 == 0, cells, cells | 3) + 8
     views, salts = jnp.stack([cells, bare]), _salts()[0]
-    return sum(views[:, None, k] * salts[None, :, k, None] for k in range(len(cells)))
+    terms = (views[:, None, k] * salts[None, :, k, None] for k in range(len(cells)))
+    return functools.reduce(lax.add, terms)
 
 
 @stage

@@ -1,6 +1,7 @@
 """AlphaGo's rollout policy: a linear softmax over local patterns, on a board of any size."""
 
 import errno
+import functools
 import itertools
 import json
 import os
@@ -166,7 +167,7 @@ def _sample(odds: Array, random: Array) -> Point:
 
 @stage
 def _totals(odds: Array) -> Array:
-    return sum(odds[:, bit] for bit in range(32))
+    return functools.reduce(lax.add, (odds[:, bit] for bit in range(32)))
 
 
 @stage
@@ -180,4 +181,4 @@ def _draw(odds: Array, random: Array) -> Array:
     through = list(itertools.accumulate(odds))
     # With 23 bits, rounding cannot carry the mark up to the total.
     mark = (random >> 9).astype(jnp.int32).astype(jnp.float32) * 2.0**-23 * through[-1]
-    return sum((each <= mark).astype(jnp.int32) for each in through)
+    return functools.reduce(lax.add, ((each <= mark).astype(jnp.int32) for each in through))
