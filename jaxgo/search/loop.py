@@ -38,7 +38,8 @@ class Search:
         evaluate: Gives logits and values; see `Evaluate`. It may add a third result, int8[batch,
             moves]: +1 where the player to move was first to play in a playout, and -1 where the
             opponent was. The tree then keeps all-moves-as-first statistics. If it has a method
-            `at_root`, that is called for roots instead.
+            `at_root`, that is called for roots instead. If it has a method `at_end(states)`, that
+            says what finished games are worth to Black, in place of their outcome.
         select: Chooses the move to follow at a node. If it has a method `annotate(states)`, the
             results are kept for each node in `tree.extra_data.notes`.
         leaves: The positions that each game evaluates at a time. A descent counts as a loss until

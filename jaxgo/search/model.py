@@ -46,7 +46,7 @@ def judge_root(
 ) -> tuple[mctx.RootFnOutput, Array | None]:
     """`root_output`, and the evaluator's third result if it has one."""
     logits, value, played = _judge(evaluate, params, key, states)
-    result = jax.vmap(outcome)(states) * to_play(states).astype(jnp.float32)
+    result = _worth(evaluate)(states) * to_play(states).astype(jnp.float32)
     value = jnp.where(is_over(states), result, value)
     return mctx.RootFnOutput(prior_logits=logits, value=value, embedding=states), played
 
@@ -60,7 +60,7 @@ def judge_step(
     over = is_over(after)
     ends = over & ~is_over(states)
     # Most steps end no game, and need no count.
-    result = lax.cond(ends.any(), jax.vmap(outcome), lambda games: games.komi * 0, after)
+    result = lax.cond(ends.any(), _worth(evaluate), lambda games: games.komi * 0, after)
     output = mctx.RecurrentFnOutput(
         reward=jnp.where(ends, result * to_play(states).astype(jnp.float32), 0),
         discount=over.astype(jnp.float32) - 1,
@@ -76,6 +76,11 @@ def mask_logits(logits: Array, legal: Array) -> Array:
     # fmax also floors the NaN of a row whose legal logits are all -inf.
     logits = jnp.fmax(logits - logits.max(-1, keepdims=True), _LEAST_LEGAL_LOGIT)
     return jnp.where(legal, logits, ILLEGAL_LOGIT)
+
+
+def _worth(evaluate: AnyEvaluate) -> Callable[[State], Array]:
+    """What finished games are worth to Black."""
+    return getattr(evaluate, "at_end", jax.vmap(outcome))
 
 
 def _judge(

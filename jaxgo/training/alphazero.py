@@ -14,11 +14,14 @@ from jaxgo.go.moves import play
 from jaxgo.go.scoring import ownership
 from jaxgo.go.setup import new_game
 from jaxgo.go.state import State, is_over
+from jaxgo.nets.evaluation import consult
+from jaxgo.nets.resnet import Outputs
 from jaxgo.playout.light import random_moves
 from jaxgo.training import replay as buffer
 from jaxgo.training.network_trainer import NetworkRecipe, NetworkTrainer
 from jaxgo.training.recipe import setting
 from jaxgo.training.trainer import DEVICES, TrainState
+from jaxgo.training.utility import Utility
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +39,10 @@ class SelfPlay:
     temperature_moves: int = setting(8, 0)
     random_opening: int = setting(0, 0)
     komi_spread: float = setting(0.0, 0)
+    pass_after: int = setting(0, 0)
     end_settled: bool = False
+    score_utility: float = setting(0.0, 0, 0.9)
+    value_lambda: float = setting(1.0, 0, 1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,15 +71,17 @@ class AlphaZero(NetworkTrainer):
 
     def init(self, key: Array, params: Any) -> TrainState:
         games_key, network_key = jax.random.split(key)
-        states, opening = self._new_games(games_key, self.recipe.selfplay.games)
-        actors = Actors(states, opening, buffer.empty_replay(states, self.recipe.selfplay.window))
-        return self.first_state(network_key, params, actors)
+        settings = self.recipe.selfplay
+        states, opening = self._new_games(games_key, settings.games)
+        replay = buffer.empty_replay(states, settings.window, settings.value_lambda < 1)
+        return self.first_state(network_key, params, Actors(states, opening, replay))
 
     def step(self, key: Array, state: TrainState, data: Any) -> tuple[TrainState, dict[str, Array]]:
         play_key, learn_key = jax.random.split(key)
         actors, played = self.self_play(play_key, state.params, state.sharded, state.iteration)
         counts = buffer.usable(actors.replay)
-        draw = functools.partial(buffer.draw, actors.replay, counts)
+        decay = self.recipe.selfplay.value_lambda
+        draw = functools.partial(buffer.draw, actors.replay, counts, decay=decay)
         state, learned = self.learn(learn_key, state._replace(sharded=actors), draw)
         return state, {**learned, **played, "positions": lax.psum(counts[-1], DEVICES)}
 
@@ -99,16 +107,15 @@ class AlphaZero(NetworkTrainer):
         # All devices search alike, or each would wait for the slowest.
         is_full = jax.random.uniform(jax.random.key(time)) >= settings.cheap_share
         if settings.cheap_share:
-            caps = (settings.simulations, settings.cheap_simulations)
-            moves, policy = lax.cond(is_full, *(functools.partial(think, cap) for cap in caps))
+            moves, policy, value = lax.cond(is_full, lambda: think(True), lambda: think(False))
         else:
-            moves, policy = think(settings.simulations)
+            moves, policy, value = think(True)
 
         # A random move would make the result a wrong target for the positions before it.
         is_random = states.move_number < opening
         if settings.random_opening:
             moves = jnp.where(is_random, random_moves(opening_key, states), moves)
-        replay = buffer.add_positions(replay, time, states, policy, is_full & ~is_random)
+        replay = buffer.add_positions(replay, time, states, policy, value, is_full & ~is_random)
         states = jax.vmap(play)(states, moves)
 
         ended, lead, owner = self._results(states)
@@ -129,23 +136,36 @@ class AlphaZero(NetworkTrainer):
         return ended, owner.sum((1, 2), dtype=jnp.float32) - states.komi, owner
 
     def _search(
-        self, params: Any, key: Array, states: State, simulations: int
-    ) -> tuple[Array, Array]:
+        self, params: Any, key: Array, states: State, is_full: bool
+    ) -> tuple[Array, Array, Array]:
+        """A move, the policy to learn, and the position's value. A cheap search has no noise."""
         settings = self.recipe.selfplay
+        simulations = settings.simulations if is_full else settings.cheap_simulations
+        root_key, key = jax.random.split(key)
+        guide = Utility(self._consult, settings.score_utility, params, root_key, states)
         if settings.search == "gumbel":
-            found = search.gumbel(self.judge, params, key, states, simulations)
+            found = search.gumbel(guide, params, key, states, simulations, noise=float(is_full))
         else:
             temperature = (states.move_number < settings.temperature_moves).astype(jnp.float32)
             found = search.puct(
-                self.judge,
+                guide,
                 params,
                 key,
                 states,
                 simulations,
-                noise=settings.noise,
+                noise=settings.noise * is_full,
                 temperature=temperature,
             )
-        return found.action, found.action_weights
+        values = found.search_tree.qvalues(jnp.zeros_like(found.action))
+        value = jnp.take_along_axis(values, found.action[:, None], 1)[:, 0]
+        return found.action, found.action_weights, guide.without_margin(value)
+
+    def _consult(self, params: Any, key: Array, states: State) -> tuple[Array, Outputs]:
+        symmetries, dtype = self.recipe.learning.symmetries, self.recipe.network.dtype
+        logits, outputs = consult(self.architecture, symmetries, dtype, params, key, states)
+        # Short games end first, and White wins them on komi: a new network learns only to pass.
+        is_early = states.move_number < self.recipe.selfplay.pass_after
+        return logits.at[:, -1].set(jnp.where(is_early, -jnp.inf, logits[:, -1])), outputs
 
     def _new_games(self, key: Array, games: int) -> tuple[State, Array]:
         settings = self.recipe.selfplay

@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxgo.go.state import State, grid_of, to_play
 from jaxgo.training.learning import Examples
+
+_HORIZON = 32  # moves whose values go into a target
 
 
 class Replay(NamedTuple):
@@ -19,6 +22,7 @@ class Replay(NamedTuple):
 
     states: State  # without their superko histories
     policy: Array
+    value: Array | None  # what the search made of the position, if the targets need it
     searched: Array  # whether the policy came from a full search
     game: Array
     finished: Array  # [games]: how many have ended, which is the number of the one under way
@@ -27,13 +31,14 @@ class Replay(NamedTuple):
     areas: Array  # Black's and White's, as sets of points
 
 
-def empty_replay(states: State, window: int) -> Replay:
+def empty_replay(states: State, window: int, values: bool = False) -> Replay:
     shape = (len(states.end), window)
     return Replay(
         states=jax.tree.map(
             lambda x: jnp.zeros((*shape, *x.shape[1:]), x.dtype), states.replace(_history=None)
         ),
         policy=jnp.zeros((*shape, states.rules.num_moves), jnp.float16),
+        value=jnp.zeros(shape, jnp.float16) if values else None,
         searched=jnp.zeros(shape, bool),
         game=jnp.zeros(shape, jnp.int32),
         finished=jnp.zeros(shape[0], jnp.int32),
@@ -43,7 +48,7 @@ def empty_replay(states: State, window: int) -> Replay:
 
 
 def add_positions(
-    replay: Replay, time: Array, states: State, policy: Array, searched: Array
+    replay: Replay, time: Array, states: State, policy: Array, value: Array, searched: Array
 ) -> Replay:
     """Store one position of each game. `time` counts the calls."""
     slot = time % replay.game.shape[1]
@@ -54,6 +59,7 @@ def add_positions(
     return replay._replace(
         states=jax.tree.map(put, replay.states, states.replace(_history=None)),
         policy=put(replay.policy, policy),
+        value=None if replay.value is None else put(replay.value, value),
         searched=put(replay.searched, searched),
         game=put(replay.game, replay.finished),
     )
@@ -76,7 +82,7 @@ def usable(replay: Replay) -> Array:
     return jnp.cumsum(replay.searched & (replay.game < replay.finished[:, None]), dtype=jnp.int32)
 
 
-def draw(replay: Replay, counts: Array, key: Array, size: int) -> Examples:
+def draw(replay: Replay, counts: Array, key: Array, size: int, decay: float = 1.0) -> Examples:
     """A uniform sample of the usable positions. While there are none, it has no weight."""
     window = replay.game.shape[1]
     rank = jax.random.randint(key, (size,), 0, counts[-1], jnp.int32)
@@ -93,8 +99,24 @@ def draw(replay: Replay, counts: Array, key: Array, size: int) -> Examples:
         states=states,
         policy=replay.policy[lane, slot].astype(jnp.float32),
         reply=jnp.where(has_reply[:, None], replay.policy[lane, following], 0).astype(jnp.float32),
-        value=jnp.sign(score),
+        value=_lambda_return(replay, lane, slot, jnp.sign(score), decay),
         score=score,
         ownership=(areas[:, 0] - areas[:, 1]) * mover[:, None, None],
         weight=jnp.full(size, counts[-1] > 0, jnp.float32),
     )
+
+
+def _lambda_return(replay: Replay, lane: Array, slot: Array, result: Array, decay: float) -> Array:
+    """TD(lambda)'s target: later searches' values, which blunders disturb less than a result."""
+    if replay.value is None:
+        return result
+    window = replay.game.shape[1]
+    ahead = np.arange(min(_HORIZON, window), dtype=np.int32)[None]
+    at = (lane[:, None], (slot[:, None] + ahead) % window)
+    numbers = replay.states.move_number[at]
+    follows = (replay.game[at] == replay.game[lane, slot, None]) & (
+        numbers == numbers[:, :1] + ahead
+    )
+    seen = replay.value[at].astype(jnp.float32) * np.float32((-1.0) ** ahead)
+    shares = np.float32((1 - decay) * decay**ahead)
+    return result + jnp.where(follows, shares * (seen - result[:, None]), 0).sum(1)

@@ -1,12 +1,16 @@
 """What self-play teaches is what happened in its games."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import pytest
 
 import jaxgo
+from jaxgo import nets, search
 from jaxgo.training import methods
 from jaxgo.training import replay as buffer
+from jaxgo.training.utility import Utility
 from tests.diagrams import stones
 from tests.training.runs import TINY
 
@@ -24,7 +28,7 @@ def test_each_position_gets_its_own_games_result_for_its_own_mover():
         for name in moves.split():
             policy = jax.nn.one_hot(jnp.array([jaxgo.parse_move(game.rules, name)]), 26)
             replay = buffer.add_positions(
-                replay, time, batch(game.state), policy, jnp.ones(1, bool)
+                replay, time, batch(game.state), policy, None, jnp.ones(1, bool)
             )
             after, time = game.play(name).state, time + 1
             results = jaxgo.is_over(after), jaxgo.score(after), jaxgo.ownership(after)
@@ -61,3 +65,56 @@ def test_a_settled_game_ends_with_its_dead_stones_counted_dead(switch, expected)
     board = stones(".X.O. XXXXX .X.X. XXXXX .X.X.")
     ended, lead, _ = trainer._results(batch(jaxgo.from_board(trainer.rules, board, komi=15.5)))
     assert (ended[0], lead[0]) == expected
+
+
+def test_a_value_target_mixes_the_later_searches_of_its_own_game_with_the_result():
+    """Black wins a game of three moves, which wraps round the ring, between two others."""
+    replay, time = buffer.empty_replay(batch(jaxgo.Game(5).state), 4, values=True), 0
+    for moves in ({"pass": 1, "PASS": 1}, {"C3": 0.5, "pass": -0.25, "PASS": 0.75}, {"A1": 1}):
+        game = jaxgo.Game(5)
+        for name, value in moves.items():
+            seen = (game.state, jnp.zeros(26), jnp.float32(value), jnp.bool_(True))
+            replay = buffer.add_positions(replay, time, *batch(seen))
+            after, time = game.play(name).state, time + 1
+            results = jaxgo.is_over(after), jaxgo.score(after), jaxgo.ownership(after)
+            replay = buffer.add_results(replay, *batch(results))
+    drawn = buffer.draw(replay, buffer.usable(replay), jax.random.key(0), 64, decay=0.5)
+    last = 0.75 / 2 + 1 / 2
+    middle = -0.25 / 2 - last / 2
+    expected = {(0, 0.5 / 2 - middle / 2), (1, middle), (2, last)}
+    assert (
+        set(zip(drawn.states.move_number.tolist(), drawn.value.tolist(), strict=True)) == expected
+    )
+
+
+def test_the_utility_counts_the_margin_for_the_mover_in_finished_games_too():
+    def sure_of_every_point(params, key, states):
+        ones = jnp.ones(len(states.end))
+        owned = 20 * jnp.ones((len(ones), 5, 5))
+        return jnp.zeros((len(ones), 26)), nets.Outputs(None, 0 * ones, owned, None, None)
+
+    def margin(lead):
+        return math.atan(4 * lead / 25) * 2 / math.pi
+
+    key, states = jax.random.key(0), batch(jaxgo.Game(5, komi=7.5).play("C3").state)
+    guide = Utility(sure_of_every_point, 0.25, None, key, states)
+    utility = search.root_output(guide, None, key, states).value
+    assert utility[0] == pytest.approx(0.25 * margin(25 + 7.5))
+    assert guide.without_margin(utility)[0] == pytest.approx(0, abs=1e-6)
+
+    passed = batch(jaxgo.Game(5, komi=7.5).play("C3", "pass").state)
+    reward = search.recurrent_fn(guide)(None, key, jnp.array([25]), passed)[0].reward
+    assert reward[0] == pytest.approx(0.75 + 0.25 * margin(25 - 7.5))
+
+
+def test_no_early_pass_is_played_or_taught():
+    trainer = methods.trainer_for(TINY, ["selfplay.pass_after=2", "selfplay.simulations=9"])
+    params = trainer.init(jax.random.key(0), None).params
+    params["board_head"]["bias"] = jnp.array([50.0, 0, 0, 0])  # it longs to pass
+    games = [jaxgo.Game(rules=trainer.rules).play(*moves).state for moves in (["A1"], ["A1", "C3"])]
+    states = jax.tree.map(lambda *each: jnp.stack(each), *games)
+    moves, policy, _ = jax.jit(trainer._search, static_argnums=3)(
+        params, jax.random.key(0), states, True
+    )
+    assert (moves == 9).tolist() == [False, True]
+    assert policy[0, 9] == 0
