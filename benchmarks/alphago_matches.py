@@ -28,7 +28,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--simulations", type=int, default=64)
+    parser.add_argument("--simulations", type=int, default=128)
     parser.add_argument("--games", type=int, default=400)
     parser.add_argument("--resign", type=float, default=0.05)
     parser.add_argument("--only", default="", help="play the matches whose names start so")

@@ -28,3 +28,12 @@ def gnugo():
     if not path:
         (pytest.fail if os.environ.get("JAXGO_CI") else pytest.skip)("needs GNU Go")
     return path
+
+
+@pytest.fixture(scope="module")
+def unoptimised():
+    """For tests that compile much and compute little."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)

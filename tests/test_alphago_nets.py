@@ -17,6 +17,7 @@ from tests.training.games import random_game, record_of
 
 SAMPLES = Path(__file__).parent / "samples"
 POLICY, VALUE = (SAMPLES / f"alphago-{head}-format-1.safetensors" for head in ("policy", "value"))
+pytestmark = pytest.mark.usefixtures("unoptimised")
 PLANES = np.random.default_rng(0).random((8, 5, 5, 49)) < 0.3
 
 
@@ -107,6 +108,23 @@ def test_over_all_symmetries_that_policy_prefers_the_corners(first_point, tmp_pa
     sgf.write(tmp_path / "game.sgf", [record_of([24]), record_of([12])])
     row = evaluate(capsys, first_point, tmp_path / "game.sgf", "--symmetries")[1][0]
     assert row["top5"] == 0.5
+
+
+@pytest.mark.slow
+def test_a_leaf_is_worth_a_mix_of_the_value_and_a_rollout(first_point, tmp_path):
+    """The value network always says 0.4, and komi decides each rollout."""
+    architecture = nets.AlphaGoArchitecture((5, 5), 2, 1, "value")
+    params = jax.tree.map(lambda x: np.zeros(x.shape), blank_params(architecture))
+    params["output"]["bias"] += np.arctanh(0.4)
+    nets.save(network_with(architecture, params), tmp_path / "value")
+    rules = jaxgo.Rules(5, "simple")
+    states = jax.vmap(lambda komi: jaxgo.new_game(rules, komi))(np.float32([-99, 99]))
+    player = players.make(f"{first_point}:value={tmp_path}/value,mixing=0.25,simulations=1", rules)
+    scores, win_rate = player.rank(jax.random.key(0), states)
+    # The leaf is White's to play, and the corners are the first points under any symmetry.
+    leaf = 0.75 * 0.4 + 0.25 * np.array([-1, 1])
+    np.testing.assert_allclose(win_rate, (1 - leaf) / 2, atol=1e-5)
+    assert set(scores.argmax(1).tolist()) <= {0, 4, 20, 24}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """`jaxgo evaluate`."""
 
 import dataclasses
+import math
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import tyro
@@ -62,12 +64,14 @@ def run(options: Options) -> int:
     name = options.part or ("test" if dataset.is_data_set(options.files[0]) else "all")
     if not (part := games.part(name)):
         raise ValueError(f"no game falls in the {name} part")
+    draws: Iterator[positions.Draw]
     if options.positions and options.positions < len(games.positions(part)):
-        wanted = -(-options.positions // _PER_GAME)
-        count = -(-wanted // (total := -(-wanted // 256)))
+        wanted = math.ceil(options.positions / _PER_GAME)
+        total = math.ceil(wanted / positions.GAMES)
+        count = math.ceil(wanted / total)
         draws = (positions.sample(games, part, [n], count, _PER_GAME) for n in range(total))
     else:
-        total, draws = -(-len(part) // positions.GAMES), positions.every(games, part)
+        total, draws = math.ceil(len(part) / positions.GAMES), positions.every(games, part)
     with progress_bar() as bar:
         tracked = bar.track(draws, total, description="Predicting")
         result = accuracy.measure(evaluate, params, tracked, options.symmetries)

@@ -1,6 +1,7 @@
 """The residual network. It is fully convolutional, so one set of weights runs on any board."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
@@ -9,11 +10,16 @@ from jax import Array
 
 from jaxgo.features import go_planes, observe
 from jaxgo.go.rules import Rules
+from jaxgo.go.state import State
 from jaxgo.nets.alphago import with_colour
 from jaxgo.nets.conv import board_conv
 
 # name -> (the function that makes them, how many there are)
-PLANES = {"go": (go_planes, 16), "zero": (observe, 17), "alphago": (with_colour, 49)}
+PLANES: dict[str, tuple[Callable[[State], Array], int]] = {
+    "go": (go_planes, 16),
+    "zero": (observe, 17),
+    "alphago": (with_colour, 49),
+}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -77,9 +77,8 @@ class Dqn(NetworkTrainer):
         settings, bare = self.recipe.selfplay, self.start.replace(_history=None)
         blank = Transitions(bare, jnp.int32(0), jnp.float32(0), bare)
         games = copies(self.start, settings.games)
-        state = self.first_state(
-            key, params, (games, copies(blank, settings.games, settings.window))
-        )
+        buffer = copies(blank, settings.games, settings.window)
+        state = self.first_state(key, params, (games, buffer))
         return state._replace(shared=(state.shared, state.params))
 
     def step(self, key: Array, state: TrainState, data: Any) -> Learned:

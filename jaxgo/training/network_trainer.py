@@ -95,7 +95,8 @@ class NetworkTrainer(Learner):
         return strength.raw_policy(self.judge)
 
     def evaluate(self, key: Array, params: Any, data: Any) -> dict[str, float]:
-        metrics, komi, games = {}, self.recipe.game.komi, self.recipe.evaluation.games
+        metrics: dict[str, float] = {}
+        komi, games = self.recipe.game.komi, self.recipe.evaluation.games
         for name, (mover, its_params) in self.opponents.items():
             points = strength.duel(
                 self.player, mover, self.rules, games, key, komi, params, its_params

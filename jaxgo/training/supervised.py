@@ -65,7 +65,7 @@ def examples_of(key: Array, draw: positions.Draw) -> Examples:
     finals = jax.tree.map(lambda x: x[:, 0], found.states)
     states, move, reply = jax.tree.map(lambda x: x[:, 1:], found)
     keys = jax.random.split(key, len(last))
-    owner = jax.vmap(lambda *game: playouts(*game, _FINAL_PLAYOUTS).ownership)(keys, finals)
+    owner = jax.vmap(functools.partial(playouts, games=_FINAL_PLAYOUTS))(keys, finals).ownership
 
     mover, winner = to_play(states).astype(jnp.float32), games.winner[:, None]
     return Examples(

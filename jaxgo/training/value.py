@@ -84,7 +84,8 @@ class Value(Learner):
             return start_from(source, self.architecture)
         trunk = start_from(source, dataclasses.replace(self.architecture, head="policy"))["trunk"]
         trunk[0]["kernel"] = np.pad(trunk[0]["kernel"], [(0, 0), (0, 0), (0, 1), (0, 0)])
-        fresh = jax.jit(random_params, static_argnums=0)(self.architecture, self.recipe.seed)
+        key = jax.random.key(self.recipe.seed)
+        fresh = jax.jit(random_params, static_argnums=0)(self.architecture, key)
         return {**fresh, "trunk": trunk}
 
     def init(self, key: Array, params: Any) -> TrainState:

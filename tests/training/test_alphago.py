@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxgo
-from jaxgo import nets, players
+from jaxgo import players
 from jaxgo.cli._main import main
-from jaxgo.playout import patterns
-from jaxgo.search import Rollouts
+from jaxgo.nets.resnet import PLANES
 from jaxgo.training import loop, methods, pipeline
 from jaxgo.training.program import Program
 from tests.diagrams import same
@@ -23,8 +23,16 @@ STEPS = ("policy", "rollout", "reinforce", "value")
 KEY = jax.random.key(0)
 
 
+def few_planes(state):
+    """Stones and legal points. Eight programs would each compile the reading of ladders."""
+    stones = jaxgo.board(state) * jaxgo.to_play(state)
+    legal = jaxgo.legal_moves(state)[:-1].reshape(stones.shape)
+    planes = jnp.stack([stones > 0, stones < 0, legal, legal & False], -1)
+    return planes[..., np.array([0, 1, *[3] * 44, 2, 3, 3])]
+
+
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
+def run(tmp_path_factory, unoptimised):
     """A run that was paused once, with each step's trainer and program kept for reuse."""
     home, programs = tmp_path_factory.mktemp("alphago"), {}
     files = f"records.files={write_games(home / 'games.sgf', 30)}"
@@ -39,11 +47,10 @@ def run(tmp_path_factory):
         trainer, command.program = programs.setdefault(step, (trainer, Program(trainer)))
         return train(trainer, *arguments)
 
-    hasty = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loop, "Program", lambda _: command.program)
         patch.setattr(loop, "train", train)
+        patch.setitem(PLANES, "alphago", (few_planes, 49))
         command.folder, command.programs = home / "run", programs
         assert command("--stop-at", "1") == 0
         assert not (home / "run" / "rollout").exists()
@@ -51,7 +58,6 @@ def run(tmp_path_factory):
         assert not (home / "run" / "value").exists()
         assert command() == 0
         yield command
-    jax.config.update("jax_disable_most_optimizations", hasty)
 
 
 @pytest.mark.slow
@@ -97,19 +103,18 @@ def test_a_game_gives_the_value_network_one_position_and_its_movers_result(run):
 
 
 @pytest.mark.slow
-def test_the_search_mixes_value_and_rollout(run):
-    states = jax.tree.map(lambda x: np.stack([x] * 4), jaxgo.Game(5, komi=0.5).play("C3").state)
-    player = players.make(f"alphago:run={run.folder},mixing=0.25,simulations=8", states.rules)
-    mixed, parts = player._search.evaluate, player._params
-    network_key, rollout_key = jax.random.split(KEY)
-    evaluate, params = nets.evaluator(nets.load(run.folder / "value" / "weights.safetensors"))
-    weights = patterns.load(run.folder / "rollout" / "weights.safetensors")
-
-    value = evaluate(params, network_key, states)[1]
-    played = Rollouts(patterns=True)(weights, rollout_key, states)[1]
-    assert np.all(value != 0)
-    np.testing.assert_allclose(mixed(parts, KEY, states)[1], 0.75 * value + 0.25 * played, 1e-5)
-    assert np.floor(player.rank(KEY, states).scores).sum(1).tolist() == [8] * 4
+def test_a_runs_folder_is_a_player(run):
+    files = ",".join(
+        f"{step}={run.folder / step / 'weights.safetensors'}"
+        for step in ("policy", "value", "rollout")
+    )
+    specs = (
+        f"alphago:run={run.folder}",
+        f"alphago:{files},mixing=0.5",
+        f"alphago:{files},mixing=0",
+    )
+    whole, parts, other = (players.make(spec, jaxgo.Rules(5)).fingerprint for spec in specs)
+    assert whole == parts != other
 
 
 @pytest.mark.parametrize(

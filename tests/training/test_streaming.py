@@ -1,0 +1,62 @@
+"""Records reach the residual network as they were played, and each device gets its own."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from jaxgo.training import dataset, methods, positions, supervised
+from jaxgo.training.collecting import collect
+from tests.diagrams import same, stones
+from tests.processes import python
+from tests.training.games import record_of
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "dataset-format-1.safetensors"
+CHANGES = [f"records.files={SAMPLE}", "game.size=5", "learning.batch=6", "learning.updates=3"]
+
+SHARDS = f"""
+import jax, numpy as np
+from jaxgo.training import methods
+from jaxgo.training.program import Program
+
+trainer = methods.trainer_for("9x9-records", {CHANGES!r})
+trainer.load_data()
+shards = Program(trainer).data_for(7, None).numbers.addressable_shards
+assert np.array_equal(np.concatenate([shard.data for shard in shards]), trainer.chunk(7).numbers)
+print([shard.data.shape for shard in shards])
+"""
+
+
+def opened(*changes):
+    trainer = methods.trainer_for("9x9-records", [*CHANGES, *changes])
+    trainer.load_data()
+    return trainer
+
+
+def test_a_chunk_follows_from_the_seed_and_the_iteration():
+    trainer = opened()
+    first, second = trainer.chunk(1), trainer.chunk(2)
+    assert same(opened().chunk(2), second) and not same(first, second)
+    assert not same(opened("seed=1").chunk(2), second)
+
+
+@pytest.mark.slow
+def test_each_device_gets_its_share_of_a_chunk():
+    assert python(SHARDS, JAX_NUM_CPU_DEVICES="2") == "[(3, 4), (3, 4)]"
+
+
+@pytest.mark.slow
+def test_examples_have_their_games_result_for_their_own_mover():
+    """Black has two eyes or more everywhere, so every playout leaves it the whole board."""
+    board = stones(".X.X. XXXXX .X.X. XXXXX .X.X.")
+    records = [record_of([0, 25, 25], board, result=1.0), record_of([2, 25], board)]
+    games = collect(records, None, print, validation=0, test=0)
+    draw = positions.Draw(games.games(np.arange(2)), np.int32([[0, 1], [0, 1]]))
+    found = jax.jit(supervised.examples_of)(jax.random.key(0), draw)
+    assert found.policy.argmax(2).tolist() == [[0, 25], [2, 25]]
+    assert found.reply.sum(2).tolist() == [[1, 1], [1, 0]]
+    assert found.value[0].tolist() == [1, -1] and found.score[0].tolist() == [22.5, -22.5]
+    assert found.ownership[0].mean((1, 2)).tolist() == [1, -1]
+    assert games.columns.winner[1] == dataset.NO_RESULT
+    assert found.weight.tolist() == [[1, 1], [0, 0]]
