@@ -10,7 +10,7 @@ from jaxgo.go.coordinates import column_name
 from jaxgo.go.rules import BLACK, EMPTY, WHITE, Rules
 from jaxgo.go.state import State, board, require_one_game
 
-__all__ = ["svg", "text"]
+__all__ = ["sheet", "svg", "text"]
 
 _CELL = 30
 _INK = {BLACK: "#161616", WHITE: "#fafaf7"}
@@ -75,7 +75,7 @@ def svg(state: State, ownership: ArrayLike | None = None, *, caption: str = "") 
     return "\n".join([*parts, "</svg>\n"])
 
 
-def sheet(states: Sequence[State], across: int, scale: float) -> str:
+def sheet(states: Sequence[State], across: int = 4, scale: float = 1.0) -> str:
     """An SVG document of several boards of one size, in rows."""
     width, height = (side + 6 for side in _extent(states[0].rules))
     wide, high = across * width, -(-len(states) // across) * height

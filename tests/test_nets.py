@@ -71,7 +71,7 @@ def test_logits_are_turned_back_and_stay_float32():
     ("header", "tensors", "cause"),
     [
         ({"format": 2}, {}, "format is 2"),
-        ({"kind": "other"}, {}, "not a jaxgo network"),
+        ({"kind": "other"}, {}, "kind is 'other'"),
         ({"architecture": {"blocks": 10**9}}, {}, "blocks must be"),
         ({}, {"stem.bias": np.zeros(5, np.float32)}, "stem.bias has shape"),
         ({}, {"stem.bias": np.full(4, np.nan, np.float32)}, "NaN"),

@@ -226,7 +226,7 @@ def test_the_file_format(tmp_path):
             patterns.load(path)
 
     refused("format is 2", {"format": 2})
-    refused("no jaxgo rollout policy", {"kind": "resnet"})
+    refused("kind is 'resnet', not 'rollout'", {"kind": "resnet"})
     refused("shapes must be 64", shapes=np.zeros(100, np.float32))
     refused("nakade must be 4 finite", nakade=np.full(4, np.nan, np.float32))
     path.write_bytes(SAMPLE.read_bytes()[:-9])

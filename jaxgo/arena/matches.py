@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from jaxgo._machine import cores
 from jaxgo.arena.pairing import Pairing
 from jaxgo.arena.results import Result, Terms, held
 from jaxgo.arena.schedule import round_robin
@@ -45,7 +46,7 @@ def match(
         timeout: The seconds that an outside program may take to answer.
         on_result: Called with each game's result, those found in `out` first.
     """
-    jobs = _cores() if jobs is None else jobs
+    jobs = cores() if jobs is None else jobs
     if isinstance(specs, str) or len(specs) < 2:
         raise ValueError("a match needs two players or more")
     for name, value in (("games", games), ("batch", batch), ("jobs", jobs), ("timeout", timeout)):
@@ -82,7 +83,3 @@ def match(
                         folder.add(result, transcript.to_sgf(result.result, *sides, comment))
                     note(result)
     return standings(names, results)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -6,7 +6,7 @@ from typing import Literal
 
 import jax
 
-from jaxgo.cli._devices import cores, processor
+from jaxgo._machine import cores, processor
 from jaxgo.cli._output import err, out, print_json
 from jaxgo.go.rules import Rules
 

@@ -13,7 +13,8 @@ import tyro
 import jaxgo
 from jaxgo import playout, render
 from jaxgo._files import write_atomically
-from jaxgo.cli._devices import cores, use_cpu_devices
+from jaxgo._machine import cores
+from jaxgo.cli._devices import use_cpu_devices
 from jaxgo.cli._output import err, out, print_json, printable
 from jaxgo.go.coordinates import parse_size
 from jaxgo.go.scoring import white_bonus

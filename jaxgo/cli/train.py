@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import jax
 import tyro
 
-from jaxgo.cli._devices import cores, use_cpu_devices
+from jaxgo._machine import cores
+from jaxgo.cli._devices import use_cpu_devices
 from jaxgo.cli._output import err, out, print_json, printable, progress_bar
 
 if TYPE_CHECKING:

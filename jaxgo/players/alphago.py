@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxgo._tensors import shipped
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
 from jaxgo.players.base import Player, Ranking
@@ -75,7 +76,7 @@ def _alphago(
     temperature: float = 0.0,
     leaves: int | None = None,
 ) -> Player:
-    from jaxgo.nets.weights import load_alphago, shipped
+    from jaxgo.nets.weights import load_alphago
 
     if run:
         files = [str(Path(run, s, "weights.safetensors")) for s in Parts._fields]

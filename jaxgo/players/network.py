@@ -2,15 +2,15 @@
 
 import functools
 import hashlib
-import json
 from pathlib import Path
 from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
-import safetensors
 from jax import Array
 
+from jaxgo import _tensors
+from jaxgo._tensors import shipped
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
 from jaxgo.players.base import Player, Ranking
@@ -44,18 +44,8 @@ def from_weights(
 
 
 def kind_of(name: str) -> str | None:
-    """What a weights file says that it holds. Its loader will name any fault."""
-    try:
-        with safetensors.safe_open(shipped().get(name, name), "np") as file:
-            return json.loads(file.metadata()["jaxgo"])["kind"]
-    except (safetensors.SafetensorError, OSError, ValueError, LookupError, TypeError):
-        return None
-
-
-def shipped() -> dict[str, Path]:
-    """`jaxgo.nets.shipped`, without the wait for Flax."""
-    folder = Path(__file__).parents[1] / "nets"
-    return {path.stem: path for path in sorted(folder.glob("*-*x*.safetensors"))}
+    """What a weights file or a shipped network holds."""
+    return _tensors.kind_of(shipped().get(name, name))
 
 
 def strongest_for(rules: Rules) -> str | None:

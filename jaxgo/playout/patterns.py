@@ -1,21 +1,16 @@
 """AlphaGo's rollout policy: a linear softmax over local patterns, on a board of any size."""
 
-import errno
 import functools
 import itertools
-import json
 import os
-from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import safetensors
-import safetensors.numpy
 from jax import Array, lax
 
-from jaxgo._files import write_atomically
+from jaxgo import _tensors
 from jaxgo.go.batching import batch_last, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point
 from jaxgo.go.chains import Position
@@ -64,32 +59,18 @@ def save(weights: Weights, path: str | os.PathLike[str], description: str = "") 
     """Write weights atomically, rounded to float16. `description` says what they learned from."""
     largest = np.finfo(np.float16).max
     rounded = (np.clip(np.asarray(each), -largest, largest).astype(np.float16) for each in weights)
-    header = json.dumps({"format": FORMAT, "kind": "rollout", "description": description})
     tensors = dict(zip(Weights._fields, rounded, strict=True))
-    write_atomically(path, safetensors.numpy.save(tensors, {"jaxgo": header}))
+    _tensors.write(path, tensors, format=FORMAT, kind="rollout", description=description)
 
 
 def load(source: str | os.PathLike[str] = SHIPPED) -> Weights:
     """Read a weights file, or by default the shipped weights. No code in it is run."""
-    shipped = Path(__file__).parents[1] / "nets" / f"{SHIPPED}.safetensors"
-    path = shipped if source == SHIPPED else Path(source)
-    if not path.is_file():
-        raise FileNotFoundError(errno.ENOENT, "No such weights file", str(source))
-    try:
-        return _read(path)
-    except (safetensors.SafetensorError, ValueError, TypeError, RecursionError) as error:
-        raise ValueError(f"cannot load the rollout weights in {source}: {error}") from error
+    path = _tensors.SHIPPED / f"{SHIPPED}.safetensors" if source == SHIPPED else source
+    with _tensors.reading(path, "rollout weights", ("rollout",), FORMAT) as (file, _):
+        return _checked([file.get_tensor(name).astype(np.float32) for name in Weights._fields])
 
 
-def _read(path: Path) -> Weights:
-    with safetensors.safe_open(path, "np") as file:
-        match json.loads((file.metadata() or {}).get("jaxgo", "null")):
-            case {"kind": "rollout", "format": number} if number != FORMAT:
-                raise ValueError(f"their format is {number!r}, and this jaxgo reads {FORMAT}")
-            case {"kind": "rollout", "format": _}:
-                tensors = [file.get_tensor(name).astype(np.float32) for name in Weights._fields]
-            case _:
-                raise ValueError("the file holds no jaxgo rollout policy")
+def _checked(tensors: list[np.ndarray]) -> Weights:
     tables = (max(1 << table.size.bit_length() >> 1, 2) for table in tensors[:2])
     for name, tensor, size in zip(Weights._fields, tensors, (*tables, *_SMALL), strict=True):
         if tensor.shape != (size,) or not np.isfinite(tensor).all():

@@ -9,10 +9,8 @@ import os
 from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
-from jaxgo._files import write_atomically
+from jaxgo import _tensors
 from jaxgo.go.rules import Rules
 
 FORMAT = 1
@@ -91,9 +89,8 @@ def rules_for(size: tuple[int, int]) -> Rules:
 
 
 def save(games: DataSet, path: str | os.PathLike[str]) -> None:
-    header = {"format": FORMAT, "kind": "games", "size": games.size, "counts": games.counts}
-    tensors = {name: np.ascontiguousarray(x) for name, x in games.columns._asdict().items()}
-    write_atomically(path, safetensors.numpy.save(tensors, {"jaxgo": json.dumps(header)}))
+    columns = games.columns._asdict()
+    _tensors.write(path, columns, format=FORMAT, kind="games", size=games.size, counts=games.counts)
 
 
 def is_data_set(path: str | os.PathLike[str]) -> bool:
@@ -107,16 +104,8 @@ def is_data_set(path: str | os.PathLike[str]) -> bool:
 
 def load(path: str | os.PathLike[str]) -> DataSet:
     """Map a data set into memory. No code in it is run."""
-    try:
-        with safetensors.safe_open(path, "np") as file:
-            header = json.loads((file.metadata() or {}).get("jaxgo", "null"))
-        if not isinstance(header, dict) or header.get("kind") != "games":
-            raise ValueError("it is not a jaxgo data set")
-        if header.get("format") != FORMAT:
-            raise ValueError(f"its format is {header.get('format')!r}; this jaxgo reads {FORMAT}")
+    with _tensors.reading(path, "data set", ("games",), FORMAT) as (_, header):
         return _checked(Rules(header["size"]), tuple(header["counts"]), _mapped(path))
-    except (safetensors.SafetensorError, ValueError, TypeError, KeyError, RecursionError) as error:
-        raise ValueError(f"cannot load the data set {path}: {error}") from error
 
 
 def _mapped(path: str | os.PathLike[str]) -> Columns:

@@ -6,7 +6,7 @@ import pytest
 from flax import nnx
 
 import jaxgo
-from jaxgo import arena, nets, players
+from jaxgo import _tensors, arena, nets, players
 from jaxgo.players import network
 
 RULES = jaxgo.Rules.named("chinese", 5)
@@ -49,13 +49,9 @@ def test_a_command_line_is_split_but_not_expanded():
 def test_best_is_the_network_for_the_board_or_else_a_search(weights, monkeypatch):
     shipped = {"alphago-5x5": weights.with_name("absent"), "zero-5x5": weights}
     monkeypatch.setattr(network, "shipped", lambda: shipped)
-    monkeypatch.setattr(nets.weights, "shipped", lambda: shipped)
+    monkeypatch.setattr(_tensors, "shipped", lambda: shipped)
     assert players.make("best", RULES).fingerprint == players.make(str(weights), RULES).fingerprint
     assert not players.make("best", jaxgo.Rules(6)).fingerprint
-
-
-def test_players_know_every_shipped_network():
-    assert network.shipped() == nets.shipped()
 
 
 def test_players_that_compute_differently_differ_in_identity(weights):

@@ -148,7 +148,7 @@ def test_a_file_of_format_1_loads(tmp_path):
         len(header).to_bytes(8, "little") + header + np.arange(5, dtype="<f4").tobytes()
     )
     assert parameters.load(path, "fields")["mrf"].tolist() == [0, 1, 2, 3, 4]
-    with pytest.raises(ValueError, match="not of the kind 'ownership'"):
+    with pytest.raises(ValueError, match="not 'ownership'"):
         parameters.load(path, "ownership")
     path.write_bytes(path.read_bytes().replace(b": 1", b": 2"))
     with pytest.raises(ValueError, match="format is 2"):

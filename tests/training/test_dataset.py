@@ -133,7 +133,7 @@ def test_a_data_set_of_format_1_opens():
     ("header", "tensors", "cause"),
     [
         ({"format": 2}, {}, "format is 2"),
-        ({"kind": "resnet"}, {}, "not a jaxgo data set"),
+        ({"kind": "resnet"}, {}, "kind is 'resnet', not 'games'"),
         ({"counts": [1, 1, 1]}, {}, "not those of 3 games"),
         ({}, {"starts": np.arange(13)}, "index of the games is damaged"),
         ({}, {"komi": np.zeros(12)}, "komi has the type F64"),

@@ -1,0 +1,65 @@
+"""jaxgo's stored arrays: safetensors, with a kind and a format version in the metadata."""
+
+import contextlib
+import errno
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from jaxgo._files import write_atomically
+
+SHIPPED = Path(__file__).parent / "nets"
+_FAULTS = (safetensors.SafetensorError, ValueError, TypeError, KeyError, RecursionError)
+
+
+def write(path: str | os.PathLike[str], tensors: Mapping[str, Any], **header: Any) -> None:
+    """Write arrays atomically. The header has at least `format` and `kind`."""
+    # safetensors takes an array's bytes as they lie in memory.
+    arrays = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    write_atomically(path, safetensors.numpy.save(arrays, {"jaxgo": json.dumps(header)}))
+
+
+@contextlib.contextmanager
+def reading(
+    path: str | os.PathLike[str], what: str, kinds: tuple[str, ...], version: int
+) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """An open file and its header. Any fault, in the caller's block too, names the file."""
+    if not os.path.isfile(path):
+        raise FileNotFoundError(errno.ENOENT, f"No such {what} file", os.fspath(path))
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            header = _header(file)
+            if "kind" not in header:
+                raise ValueError("jaxgo did not write it")
+            if (kind := header["kind"]) not in kinds:
+                raise ValueError(f"its kind is {kind!r}, not {' or '.join(map(repr, kinds))}")
+            if (found := header.get("format")) != version:
+                raise ValueError(f"its format is {found!r}, and this jaxgo reads {version}")
+            yield file, header
+    except _FAULTS as error:
+        raise ValueError(f"cannot load the {what} in {path}: {error}") from error
+
+
+def kind_of(path: str | os.PathLike[str]) -> str | None:
+    """What a file says that it holds. Its loader will name any fault."""
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            return _header(file).get("kind")
+    except (*_FAULTS, OSError):
+        return None
+
+
+def shipped() -> dict[str, Path]:
+    """The networks that come with jaxgo, by name. Each name ends in its board's size."""
+    return {path.stem: path for path in sorted(SHIPPED.glob("*-*x*.safetensors"))}
+
+
+def _header(file: Any) -> dict[str, Any]:
+    header = json.loads((file.metadata() or {}).get("jaxgo", "null"))
+    return header if isinstance(header, dict) else {}
