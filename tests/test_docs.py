@@ -1,6 +1,7 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,8 @@ def test_links(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [name(page) for page in PAGES[1:] if f"({name(page)})" not in readme] == []
+
+
+def test_the_reference_is_what_the_docstrings_give():
+    script = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
+    assert script["PAGE"].read_text() == script["page"](), "run python docs/make_reference.py"

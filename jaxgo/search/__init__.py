@@ -1,4 +1,8 @@
-"""Tree search. The Monte Carlo searches take a batch of games; those in `exact` take one."""
+"""Tree search. The Monte Carlo searches take a batch of games; those in `exact` take one.
+
+An `Evaluate` maps `(params, key, states)` to logits `[batch, moves]` and values `[batch]`, from -1
+to +1 for the player to move. A `Select` maps `(key, tree, node, depth)` to a move, as in mctx.
+"""
 
 from jaxgo.go.benson import unconditional_life
 from jaxgo.search import bandits, exact
