@@ -41,6 +41,7 @@ class SelfPlay:
     komi_spread: float = setting(0.0, 0)
     pass_after: int = setting(0, 0)
     end_settled: bool = False
+    play_out_every: int = setting(0, 0)
     score_utility: float = setting(0.0, 0, 0.9)
     value_lambda: float = setting(1.0, 0, 1)
 
@@ -118,7 +119,7 @@ class AlphaZero(NetworkTrainer):
         replay = buffer.add_positions(replay, time, states, policy, value, is_full & ~is_random)
         states = jax.vmap(play)(states, moves)
 
-        ended, lead, owner = self._results(states)
+        ended, lead, owner = self._results(states, replay.finished)
         replay = buffer.add_results(replay, ended, lead, owner)
         tally = jnp.stack([ended, ended * states.move_number, ended & (lead > 0)]).sum(1)
         restart = functools.partial(jax.vmap(jnp.where), ended)
@@ -126,12 +127,15 @@ class AlphaZero(NetworkTrainer):
         states, opening = jax.tree.map(restart, fresh, (states, opening))
         return Actors(states, opening, replay), tally.astype(jnp.float32)
 
-    def _results(self, states: State) -> tuple[Array, Array, Array]:
+    def _results(self, states: State, finished: Array) -> tuple[Array, Array, Array]:
         """Which games have ended, with Black's lead and the owner of each point."""
         ended, owner = is_over(states), jax.vmap(ownership)(states)
         if self.recipe.selfplay.end_settled:
             safe = jax.vmap(unconditional_life)(states)
             is_settled = (safe != 0).all((1, 2)) & ~ended
+            if every := self.recipe.selfplay.play_out_every:
+                # A network that never sees a settled board never learns to pass on one.
+                is_settled &= (finished + jnp.arange(len(finished), dtype=jnp.int32)) % every != 0
             ended, owner = ended | is_settled, jnp.where(is_settled[:, None, None], safe, owner)
         return ended, owner.sum((1, 2), dtype=jnp.float32) - states.komi, owner
 

@@ -59,11 +59,16 @@ def test_an_empty_buffer_teaches_nothing():
     assert not buffer.draw(replay, buffer.usable(replay), jax.random.key(0), 4).weight.any()
 
 
-@pytest.mark.parametrize(("switch", "expected"), [("true", (True, 9.5)), ("false", (False, 5.5))])
-def test_a_settled_game_ends_with_its_dead_stones_counted_dead(switch, expected):
-    trainer = methods.trainer_for(TINY, ["game.size=5", f"selfplay.end_settled={switch}"])
+@pytest.mark.parametrize(
+    ("switch", "number", "expected"),
+    [("true", 5, (True, 9.5)), ("true", 6, (False, 5.5)), ("false", 5, (False, 5.5))],
+)
+def test_a_settled_game_ends_with_its_dead_stones_counted_dead(switch, number, expected):
+    changes = ["game.size=5", f"selfplay.end_settled={switch}", "selfplay.play_out_every=3"]
+    trainer = methods.trainer_for(TINY, changes)
     board = stones(".X.O. XXXXX .X.X. XXXXX .X.X.")
-    ended, lead, _ = trainer._results(batch(jaxgo.from_board(trainer.rules, board, komi=15.5)))
+    states = batch(jaxgo.from_board(trainer.rules, board, komi=15.5))
+    ended, lead, _ = trainer._results(states, jnp.array([number]))
     assert (ended[0], lead[0]) == expected
 
 
