@@ -28,7 +28,7 @@ def timed(run: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--network", default="jaxgo-9x9")
+    parser.add_argument("--network", default="records-9x9")
     parser.add_argument("--recipe", default="9x9-cpu")
     parser.add_argument("--rounds", type=int, default=12)
     options = parser.parse_args()

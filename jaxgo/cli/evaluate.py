@@ -19,7 +19,7 @@ class Options:
     The result is for all the files together, passes left out. The exit status is 1 if some game
     cannot be used.
 
-    Example: jaxgo evaluate jaxgo-9x9 games/ --positions 10000
+    Example: jaxgo evaluate records-9x9 games/ --positions 10000
     """
 
     weights: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="WEIGHTS")]

@@ -149,7 +149,7 @@ def _verdict(found: "Solution") -> str:
 
 
 def _effort(found: "Solution") -> str:
-    return f"{found.nodes:,} nodes to depth {found.depth}"
+    return f"{found.nodes:,} node{'s' * (found.nodes != 1)} to depth {found.depth}"
 
 
 def _margin(value: float) -> str:

@@ -51,7 +51,7 @@ def kind_of(name: str) -> str | None:
 def strongest_for(rules: Rules) -> str | None:
     """The shipped network to play with on this board, if there is one."""
     names = [name for name in shipped() if name.endswith(f"-{rules.rows}x{rules.cols}")]
-    # The AlphaGo networks have learned from records alone.
+    # AlphaGo's have no value head. Of the others, the first by name does best against GNU Go.
     return min(names, key=lambda name: name.startswith("alphago"), default=None)
 
 

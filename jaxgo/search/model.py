@@ -18,7 +18,7 @@ Evaluate = Callable[[Any, Array, State], tuple[Array, Array]]
 AnyEvaluate = Callable[[Any, Array, State], tuple[Array, ...]]  # `Search` allows a third result
 
 ILLEGAL_LOGIT = -1e9
-_LEAST_LEGAL_LOGIT = -1e4
+LEAST_LEGAL_LOGIT = -1e4
 
 
 def root_output(evaluate: Evaluate, params: Any, key: Array, states: State) -> mctx.RootFnOutput:
@@ -74,7 +74,7 @@ def mask_logits(logits: Array, legal: Array) -> Array:
     """Float32 logits with a maximum of 0, under which an illegal move has probability 0."""
     logits = jnp.where(legal, logits.astype(jnp.float32), -jnp.inf)
     # fmax also floors the NaN of a row whose legal logits are all -inf.
-    logits = jnp.fmax(logits - logits.max(-1, keepdims=True), _LEAST_LEGAL_LOGIT)
+    logits = jnp.fmax(logits - logits.max(-1, keepdims=True), LEAST_LEGAL_LOGIT)
     return jnp.where(legal, logits, ILLEGAL_LOGIT)
 
 

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxgo.go.state import State, legal_moves
 from jaxgo.search.loop import Search, Select, roots, simulate
-from jaxgo.search.model import Evaluate, mask_logits
+from jaxgo.search.model import LEAST_LEGAL_LOGIT, Evaluate, mask_logits
 from jaxgo.search.rollouts import Rollouts
 from jaxgo.search.selection import Puct, Ucb1
 from jaxgo.search.tree import best_move, with_room
@@ -155,10 +155,12 @@ def uct(
 
 
 def _with_noise(key: Array, logits: Array, legal: Array, share: float) -> Array:
-    # AlphaZero's 0.03 on 19x19, scaled to the number of legal moves.
-    alpha = 0.03 * 361 / legal.sum(-1, keepdims=True, dtype=jnp.float32)
+    # A move that the evaluator has ruled out gets none.
+    allowed = logits - logits.max(-1, keepdims=True) > LEAST_LEGAL_LOGIT
+    # AlphaZero's 0.03 on 19x19, scaled to the number of moves.
+    alpha = 0.03 * 361 / allowed.sum(-1, keepdims=True, dtype=jnp.float32)
     draw = jax.random.loggamma(key, alpha, legal.shape, jnp.float32)
-    dirichlet = jax.nn.softmax(jnp.where(legal, draw, -jnp.inf))
+    dirichlet = jax.nn.softmax(jnp.where(allowed, draw, -jnp.inf))
     return mask_logits(jnp.log((1 - share) * jax.nn.softmax(logits) + share * dirichlet), legal)
 
 

@@ -65,6 +65,8 @@ class AlphaZero(NetworkTrainer):
 
     def __init__(self, recipe: AlphaZeroRecipe) -> None:
         super().__init__(recipe)
+        if recipe.selfplay.score_utility and not recipe.learning.ownership_weight:
+            raise ValueError("selfplay.score_utility needs a learning.ownership_weight above 0")
         self.empty_board = jax.device_get(new_game(self.rules))
 
     def splits(self) -> dict[str, int]:

@@ -36,7 +36,7 @@ class Utility:
         return self._mix(jax.vmap(outcome)(states), _margin(states, jax.vmap(score)(states)))
 
     def without_margin(self, utility: Array) -> Array:
-        """A root's utility as an outcome, so that the value head goes on meaning a win rate."""
+        """A root's utility less the network's margin there, so that values stay near win rates."""
         return jnp.clip((utility - self._share * self._root[2]) / (1 - self._share), -1, 1)
 
     def _judge(self, params: Any, key: Array, states: State) -> tuple[Array, Array, Array]:

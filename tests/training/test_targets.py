@@ -112,8 +112,10 @@ def test_the_utility_counts_the_margin_for_the_mover_in_finished_games_too():
     assert reward[0] == pytest.approx(0.75 + 0.25 * margin(25 - 7.5))
 
 
-def test_no_early_pass_is_played_or_taught():
-    trainer = methods.trainer_for(TINY, ["selfplay.pass_after=2", "selfplay.simulations=9"])
+@pytest.mark.parametrize("method", ["gumbel", "puct"])
+def test_no_early_pass_is_played_or_taught(method):
+    changes = ["pass_after=2", "simulations=40", f"search={method}", "temperature_moves=0"]
+    trainer = methods.trainer_for(TINY, [f"selfplay.{change}" for change in changes])
     params = trainer.init(jax.random.key(0), None).params
     params["board_head"]["bias"] = jnp.array([50.0, 0, 0, 0])  # it longs to pass
     games = [jaxgo.Game(rules=trainer.rules).play(*moves).state for moves in (["A1"], ["A1", "C3"])]
@@ -123,3 +125,8 @@ def test_no_early_pass_is_played_or_taught():
     )
     assert (moves == 9).tolist() == [False, True]
     assert policy[0, 9] == 0
+
+
+def test_a_score_utility_is_refused_if_ownership_is_not_learned():
+    with pytest.raises(ValueError, match="ownership_weight"):
+        methods.trainer_for(TINY, ["selfplay.score_utility=0.3", "learning.ownership_weight=0"])
