@@ -1,0 +1,18 @@
+"""The notebooks run from top to bottom, and draw their pictures."""
+
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_notebook(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notebook = nbclient.execute(nbformat.read(path, as_version=4), timeout=900)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert any(kind.startswith("image/") for output in outputs for kind in output.get("data", ()))
