@@ -56,6 +56,14 @@ def owners(board):
     return np.where(owner == 2, 0, owner)
 
 
+def is_eye(board, point, colour):
+    beside = neighbours(board.shape, point)
+    corners = [(point[0] + r, point[1] + c) for r in (-1, 1) for c in (-1, 1)]
+    corners = [(r, c) for r, c in corners if 0 <= r < board.shape[0] and 0 <= c < board.shape[1]]
+    enemies = sum(board[corner] == -colour for corner in corners)
+    return all(board[near] == colour for near in beside) and enemies <= (len(corners) == 4)
+
+
 class Oracle:
     def __init__(self, rules, komi=7.5, board=None, to_play=1):
         self.rules, self.komi, self.to_play = rules, komi, to_play

@@ -5,15 +5,7 @@ import numpy as np
 
 import jaxgo
 from jaxgo.go.moves import force
-from tests.oracle import Oracle, liberties, neighbours, put, region
-
-
-def is_eye(board, point, colour):
-    beside = neighbours(board.shape, point)
-    corners = [(point[0] + r, point[1] + c) for r in (-1, 1) for c in (-1, 1)]
-    corners = [(r, c) for r, c in corners if 0 <= r < board.shape[0] and 0 <= c < board.shape[1]]
-    enemies = sum(board[corner] == -colour for corner in corners)
-    return all(board[near] == colour for near in beside) and enemies <= (len(corners) == 4)
+from tests.oracle import Oracle, is_eye, liberties, put, region
 
 
 def points(marked):

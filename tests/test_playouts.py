@@ -12,7 +12,7 @@ from jaxgo.go.bitboard import Grid
 from jaxgo.playout import engine
 from jaxgo.playout.light import candidates
 from tests.diagrams import same, stones
-from tests.oracle import Oracle, neighbours
+from tests.oracle import Oracle, is_eye
 
 KEY = jax.random.key(0)
 
@@ -32,14 +32,6 @@ def test_statistics_of_the_empty_board(size, games, length, spread, black_wins, 
     assert result.length.std() == pytest.approx(spread, rel=0.03)
     assert (result.score > 0).mean() == pytest.approx(black_wins, abs=bound * 0.5)
     assert result.ownership.sum() == pytest.approx(result.score.mean(dtype=float) + 7.5, abs=1e-3)
-
-
-def is_eye(board, point, colour):
-    beside = neighbours(board.shape, point)
-    corners = [(point[0] + r, point[1] + c) for r in (-1, 1) for c in (-1, 1)]
-    corners = [(r, c) for r, c in corners if 0 <= r < board.shape[0] and 0 <= c < board.shape[1]]
-    enemies = sum(board[corner] == -colour for corner in corners)
-    return all(board[near] == colour for near in beside) and enemies <= (len(corners) == 4)
 
 
 def choices(oracle):
