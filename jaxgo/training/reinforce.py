@@ -12,7 +12,6 @@ from jax import Array, lax
 
 from jaxgo.go.moves import play
 from jaxgo.go.restarts import swap_if
-from jaxgo.go.rules import BLACK, WHITE
 from jaxgo.go.scoring import outcome
 from jaxgo.go.setup import new_game
 from jaxgo.go.state import State, is_over, to_play
@@ -115,7 +114,7 @@ class Reinforce(Learner):
     def step(self, key: Array, state: TrainState, data: Any) -> Learned:
         settings, (moments, pool) = self.recipe.selfplay, state.shared
         games = settings.games // jax.device_count()
-        colours = _alternating(lax.axis_index(DEVICES) * games + jnp.arange(games))
+        colours = strength.alternating(lax.axis_index(DEVICES) * games + jnp.arange(games))
         newest = state.iteration // settings.pool_every
 
         def update(carry: tuple[Any, Any], key: Array) -> tuple[tuple[Any, Any], dict[str, Array]]:
@@ -147,7 +146,7 @@ class Reinforce(Learner):
 
     def evaluate(self, key: Array, params: Any, data: Any) -> dict[str, float]:
         games = self.recipe.evaluation.games
-        results = self._results(params, self.parent, key, _alternating(jnp.arange(games)))
+        results = self._results(params, self.parent, key, strength.alternating(jnp.arange(games)))
         return strength.against("parent", float((results + 1).sum() / 2), games)
 
     def _logits(self, params: Any, states: State, turns: Array) -> Array:
@@ -179,10 +178,6 @@ class Reinforce(Learner):
             return lax.cond(pair[1].is_choice.any(), expected, lambda *_: blank, *pair)
 
         return lax.map(where_needed, (jax.random.split(key, len(decisions.move)), decisions))
-
-
-def _alternating(numbers: Array) -> Array:
-    return jnp.where(numbers % 2 == 0, BLACK, WHITE).astype(jnp.int8)
 
 
 def episodes(

@@ -41,6 +41,11 @@ def raw_policy(evaluate: Evaluate) -> Mover:
     return moves
 
 
+def alternating(numbers: Array) -> Array:
+    """A player's colour in each of these games."""
+    return jnp.where(numbers % 2 == 0, BLACK, WHITE).astype(jnp.int8)
+
+
 def opponent(name: str) -> tuple[Mover, Any]:
     """ "random", or the raw policy of a weights file."""
     if name == "random":
@@ -61,7 +66,7 @@ def duel(
     rival_params: Any,
 ) -> Array:
     """The player's points, with a half for a tie. Colours alternate."""
-    colour = jnp.where(jnp.arange(games) % 2 == 0, BLACK, WHITE).astype(jnp.int8)
+    colour = alternating(jnp.arange(games))
 
     def move(carry: tuple[Array, State]) -> tuple[Array, State]:
         key, player_key, rival_key = jax.random.split(carry[0], 3)
