@@ -66,7 +66,8 @@ def fate(rules: jaxgo.Rules, stones: jax.Array) -> jax.Array:
         return owned + ((sides[:, 0] - sides[:, 1]) * (done.job < PLAYOUTS)[:, None, None]).sum(0)
 
     seeds, blank = jnp.uint32([[1, 2], [3, 4]]), jnp.zeros(rules.size, jnp.int32)
-    return engine.run(state, seeds, PLAYOUTS // 2, heavy_policy, collect, blank) / PLAYOUTS
+    owned = engine.run(state, seeds, PLAYOUTS // 2, heavy_policy, collect, blank, PLAYOUTS)
+    return owned / PLAYOUTS
 
 
 def main() -> None:

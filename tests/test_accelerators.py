@@ -71,7 +71,7 @@ def test_the_step(platform, ko, budget):
 def test_playouts(platform):
     start = jax.eval_shape(lambda: jaxgo.new_game(jaxgo.Rules(19)))
     program = lowered(platform, lambda *pair: jaxgo.playouts(*pair, 1 << 20), KEY, start)
-    assert census(program) == {"while": 3, "scatter": 2}
+    assert census(program) == {"while": 3, "scatter": 1}
     assert "x65536xui32" in program and not has_host_call(program)
 
 

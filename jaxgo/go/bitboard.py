@@ -19,7 +19,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int32, UInt32
+from jaxtyping import Array, Bool, Int32, Shaped, UInt32
 
 from jaxgo.go.batching import stage
 
@@ -102,6 +102,11 @@ class Grid:
     def unpack(self, points: UInt32[Array, "... words"]) -> Bool[Array, "... rows cols"]:
         """The inverse of `pack`."""
         return _as_board(self, _flags(_close_gaps(self, points)))
+
+    def by_point(self, values: Shaped[Array, "words 32"]) -> Shaped[Array, "rows cols"]:
+        """A value for each bit of a set, laid out as the board."""
+        rows = jnp.pad(values.ravel()[: self.span], (0, self.stride - self.cols))
+        return rows.reshape(self.rows, self.stride)[:, : self.cols]
 
     def with_pass(self, points: UInt32[Array, "... words"]) -> Bool[Array, "... moves"]:
         """A flag for each move: the points, and then the pass, which is set."""

@@ -11,11 +11,11 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxgo.go.batching import batch_first, per_game
+from jaxgo.go.batching import per_game
 from jaxgo.go.bitboard import count
 from jaxgo.go.scoring import white_bonus
 from jaxgo.go.state import State, grid_of, require_one_game
-from jaxgo.playout import engine, patterns
+from jaxgo.playout import engine, owners, patterns
 from jaxgo.playout.light import light_policy
 
 __all__ = ["Playouts", "patterns", "playouts"]
@@ -115,24 +115,20 @@ def _tally(each: int, stop: int) -> Callable[[Any, State, Array, Array], tuple[A
 
     def tally(weights: Any, states: State, seeds: Array, first: Array) -> tuple[Array, Array]:
         grid, games = grid_of(states), len(seeds)
+        lanes = min(engine.lanes(grid) if weights is None else patterns.lanes(), games * each)
+        sums = owners.by_lane(grid, lanes) if games == 1 else owners.by_game(grid, games)
 
         def collect(results: tuple[Array, Array], done: engine.Finished) -> tuple[Array, Array]:
             table, owned = results
             area = count(done.areas)
             row = jnp.stack([area[0] - area[1], done.length, done.capped.astype(jnp.int32)], 1)
-            sides = grid.unpack(batch_first(done.areas)).astype(jnp.int32)
             game = jnp.where(first[0] + done.job % each < stop, done.job // each, games)
-            return (
-                table.at[done.job].set(row, mode="drop"),
-                owned.at[game].add(sides[:, 0] - sides[:, 1], mode="drop"),
-            )
+            return table.at[done.job].set(row, mode="drop"), sums.add(owned, done.areas, game)
 
-        shapes = ((games * each, 3), (games, *states.rules.size))
-        blank = tuple(jnp.zeros(shape, jnp.int32) for shape in shapes)
+        blank = (jnp.zeros((games * each, 3), jnp.int32), sums.blank)
         policy = light_policy if weights is None else patterns.policy(weights)
-        lanes = None if weights is None else patterns.lanes()
         table, owned = engine.run(states, seeds, each, policy, collect, blank, lanes, first[0])
-        return table.reshape(games, each, 3), owned
+        return table.reshape(games, each, 3), sums.total(owned)
 
     @jax.jit
     def weighted(weights: Any, *game: Any) -> tuple[Array, Array]:

@@ -76,10 +76,10 @@ def run(
     policy: Policy | Watchful,
     collect: Callable[[Any, Finished], Any],
     results: Any,
-    lanes: int | None = None,
+    width: int,
     first: ArrayLike = 0,
 ) -> Any:
-    """Play `each` playouts from every game of a batch, and fold them into `results`.
+    """Play `each` playouts from every game of a batch in `width` lanes, into `results`.
 
     A playout's moves depend only on its game, that game's two words of `seeds`, and its number,
     counted from `first`.
@@ -135,7 +135,6 @@ def run(
 
     # Under `shard_map`, a loop's carry must vary by device from the start.
     zero = (seeds[0, 0] & 0).astype(jnp.int32) + (states.move_number[0] + first) * 0
-    width = min(lanes or _lanes(grid), jobs)
     opening = take_up(jnp.arange(width, dtype=jnp.int32) + zero)
     start = jax.tree.map(lambda x: x + zero.astype(x.dtype), (opening, jnp.int32(width), results))
     return lax.while_loop(lambda carry: carry[0].job.min() < jobs, stretch, start)[2]
@@ -146,12 +145,12 @@ def move_limit(rules: Rules) -> int:
     return max(3 * rules.pass_move, 64)
 
 
-def _lanes(grid: Grid) -> int:
+def lanes(grid: Grid) -> int:
     """As many as fit in a CPU's cache, or keep an accelerator busy."""
     if jax.default_backend() != "cpu":
         return 1 << 16
     # Odd multiples of 32: powers of two would crowd the same sets of the cache.
-    return 288 if grid.words <= 8 else 160 if grid.words <= 24 else 96
+    return 544 if grid.words <= 4 else 288 if grid.words <= 8 else 160 if grid.words <= 24 else 96
 
 
 def _stretch(rules: Rules) -> int:

@@ -110,7 +110,7 @@ def policy(weights: Weights) -> Watchful:
     return Watchful(cues.first_notes, choose)
 
 
-def lanes() -> int | None:
+def lanes() -> int:
     """For the engine. With a number for every point, fewer lanes fit in a CPU's cache."""
     return 64 if jax.default_backend() == "cpu" else 1 << 13
 
