@@ -31,6 +31,7 @@ class SelfPlay:
     games: int = setting(128, 1)
     moves: int = setting(32, 1)
     window: int = setting(1024, 2)
+    learn_after: int = setting(0, 0)
     search: Literal["gumbel", "puct"] = "gumbel"
     simulations: int = setting(32, 1)
     cheap_simulations: int = setting(4, 1)
@@ -85,7 +86,16 @@ class AlphaZero(NetworkTrainer):
         counts = buffer.usable(actors.replay)
         decay = self.recipe.selfplay.value_lambda
         draw = functools.partial(buffer.draw, actors.replay, counts, decay=decay)
-        state, learned = self.learn(learn_key, state._replace(sharded=actors), draw)
+        before = state._replace(sharded=actors)
+        state, learned = self.learn(learn_key, before, draw)
+        if wait := self.recipe.selfplay.learn_after:
+            choose = functools.partial(
+                jax.tree.map, functools.partial(jnp.where, state.iteration < wait)
+            )
+            state = state._replace(
+                params=choose(before.params, state.params),
+                shared=choose(before.shared, state.shared),
+            )
         return state, {**learned, **played, "positions": lax.psum(counts[-1], DEVICES)}
 
     def self_play(

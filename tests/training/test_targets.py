@@ -10,8 +10,9 @@ import jaxgo
 from jaxgo import nets, search
 from jaxgo.training import methods
 from jaxgo.training import replay as buffer
+from jaxgo.training.program import Program
 from jaxgo.training.utility import Utility
-from tests.diagrams import stones
+from tests.diagrams import same, stones
 from tests.training.runs import TINY
 
 
@@ -130,3 +131,14 @@ def test_no_early_pass_is_played_or_taught(method):
 def test_a_score_utility_is_refused_if_ownership_is_not_learned():
     with pytest.raises(ValueError, match="ownership_weight"):
         methods.trainer_for(TINY, ["selfplay.score_utility=0.3", "learning.ownership_weight=0"])
+
+
+def test_the_first_iterations_can_fill_the_buffer_and_leave_the_weights_alone():
+    program = Program(methods.trainer_for(TINY, ["selfplay.learn_after=2"]))
+    state = program.init(None)
+    first, unchanged = jax.device_get(state.params), []
+    for _ in range(3):
+        state, metrics = program.step(state, None)
+        assert metrics["positions"] > 0
+        unchanged.append(same(state.params, first))
+    assert unchanged == [True, True, False]
