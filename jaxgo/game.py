@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 
 from jaxgo import render
 from jaxgo.go import scoring
-from jaxgo.go.coordinates import move_name, parse_move
+from jaxgo.go.coordinates import lead_name, move_name, parse_move
 from jaxgo.go.moves import Illegal, play, why_illegal
 from jaxgo.go.rules import BLACK, Rules
 from jaxgo.go.setup import new_game
@@ -147,9 +147,7 @@ class Game:
             return f"{_mover(self.state)} to play, move {int(self.state.move_number) + 1}"
         if end == End.FORFEIT:
             return f"Game over: {_mover(self.state)} forfeits"
-        lead = self.score()
-        result = f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "a tie"
-        return f"Game over: {result}, with every stone counted as alive"
+        return f"Game over: {lead_name(self.score())}, with every stone counted as alive"
 
 
 def _mover(state: State) -> str:

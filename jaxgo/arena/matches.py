@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxgo._machine import cores
 from jaxgo.arena.pairing import Pairing
-from jaxgo.arena.results import Result, Terms, held
+from jaxgo.arena.results import Result, Terms, fixture_of, held
 from jaxgo.arena.schedule import round_robin
 from jaxgo.arena.standings import Standing, distinct, standings
 from jaxgo.go.rules import Rules
@@ -64,7 +64,7 @@ def match(
             on_result(result)
 
     with contextlib.nullcontext() if out is None else held(Path(out), terms) as folder:
-        saved = {result.fixture: result for result in folder.results} if folder else {}
+        saved = {fixture_of(result): result for result in folder.results} if folder else {}
         schedule = round_robin(len(specs), games)
         for fixture in itertools.chain(*schedule):
             if fixture in saved:

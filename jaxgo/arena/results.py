@@ -70,12 +70,12 @@ class Result:
     turns: tuple[int, int]
 
     @property
-    def fixture(self) -> Fixture:
-        return Fixture(self.black, self.white, self.number)
-
-    @property
     def is_forfeit(self) -> bool:
         return self.result.endswith(("+F", "+T"))
+
+
+def fixture_of(result: Result) -> Fixture:
+    return Fixture(result.black, result.white, result.number)
 
 
 class Folder:
@@ -92,7 +92,7 @@ class Folder:
 
     def add(self, result: Result, sgf: str) -> None:
         # The record goes first: one without a result is only played again.
-        first, second = result.fixture.pair
+        first, second = fixture_of(result).pair
         name = f"{first + 1}v{second + 1}-{result.number + 1:04}.sgf"
         write_atomically(self._path / name, sgf.encode(errors="replace"))
         self.results.append(result)

@@ -78,20 +78,15 @@ def run(options: Options) -> int:
 
 
 def _start(options: Options) -> jaxgo.State:
-    size = parse_size(options.size or "19")
     if options.file is None:
         if options.move is not None:
             raise ValueError("--move needs an SGF file")
-        return jaxgo.new_game(jaxgo.Rules(size))
+        return jaxgo.new_game(jaxgo.Rules(parse_size(options.size or "19")))
     from jaxgo import sgf
+    from jaxgo.cli._records import first_game
 
-    records = sgf.read(options.file)
-    if not records:
-        raise ValueError(f"{options.file} holds no game")
-    record = records[0]
+    record = first_game(options.file, options.size)
     rows, cols = record.size
-    if options.size and size != record.size:
-        raise ValueError(f"--size is {options.size}, but {options.file} is {rows}x{cols}")
     # A game that has ended in passes has no playouts.
     stones = np.flatnonzero(record.moves != rows * cols)
     last_stone = int(stones[-1]) + 1 if len(stones) else 0

@@ -11,7 +11,7 @@ import tyro
 import jaxgo
 from jaxgo import render
 from jaxgo.cli._output import err, out, print_json, printable, progress_bar
-from jaxgo.go.coordinates import parse_size
+from jaxgo.go.coordinates import lead_name, parse_size
 
 if TYPE_CHECKING:
     from jaxgo.search.exact import Solution
@@ -98,25 +98,22 @@ def run(options: Options) -> int:
 
 def _states(options: Options) -> list[jaxgo.State]:
     """Every state of the game so far, since superko forbids them all."""
-    size = None if options.size is None else parse_size(options.size)
     if options.file is None:
         if options.move is not None:
             raise ValueError("--move needs an SGF file")
-        rules = jaxgo.Rules(size or 3, options.ko, options.suicide)
+        rules = jaxgo.Rules(parse_size(options.size or "3"), options.ko, options.suicide)
         return [jaxgo.new_game(rules, options.komi or 0.0)]
-    from jaxgo import sgf
+    from jaxgo.cli._records import first_game
 
-    records = sgf.read(options.file)
-    if not records:
-        raise ValueError(f"{options.file} holds no game")
-    record = records[0]
-    if size not in (None, record.size):
-        rows, cols = record.size
-        raise ValueError(f"--size is {options.size}, but {options.file} is {rows}x{cols}")
+    record = first_game(options.file, options.size)
     if record.komi is None and options.komi is None:
         err.print(printable(f"{options.file} gives no komi, so there is none; see --komi"))
     rules = record.rules(ko=options.ko, suicide=options.suicide, scoring="area")
     last = record.state(options.move, rules=rules)
+    if jaxgo.is_over(last):
+        err.print(
+            printable(f"{options.file}: the game is over here, so it is only counted; see --move")
+        )
     if options.komi is not None:
         last = last.replace(komi=np.float32(options.komi))
     return [*(record.state(move, rules=rules) for move in range(int(last.move_number))), last]
@@ -143,14 +140,10 @@ def _row(state: jaxgo.State, found: "Solution", seconds: float) -> dict[str, Any
 
 def _verdict(found: "Solution") -> str:
     if found.proved:
-        return f"Proved: {_margin(found.value)}"
-    bounds = f"from {_margin(found.lower)} to {_margin(found.upper)}"
-    return f"Not proved: {bounds}, and by estimate {_margin(found.value)}"
+        return f"Proved: {lead_name(found.value)}"
+    bounds = f"from {lead_name(found.lower)} to {lead_name(found.upper)}"
+    return f"Not proved: {bounds}, and by estimate {lead_name(found.value)}"
 
 
 def _effort(found: "Solution") -> str:
     return f"{found.nodes:,} node{'s' * (found.nodes != 1)} to depth {found.depth}"
-
-
-def _margin(value: float) -> str:
-    return f"{'B' if value > 0 else 'W'}+{abs(value):g}" if value else "a tie"

@@ -46,3 +46,8 @@ def parse_size(text: str) -> tuple[int, int]:
     if not match:
         raise ValueError(f"{text!r} is not a board size: expected one like 9 or 5x7")
     return Rules((int(match[1]), int(match[2] or match[1]))).size
+
+
+def lead_name(lead: float, tie: str = "a tie") -> str:
+    """Black's lead as players say it, such as "W+2.5"."""
+    return f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else tie

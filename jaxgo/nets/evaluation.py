@@ -58,16 +58,20 @@ def consult(
     states: State,
 ) -> tuple[Array, Outputs]:
     """The policy's logits, and all outputs for the board as it was turned."""
-    planes = planes_of(architecture, states)
     if symmetries:
-        turns = random_turns(key, states)
-        planes = jax.vmap(symmetry.transform_planes)(planes, turns)
+        return consult_turned(architecture, dtype, params, states, random_turns(key, states))
+    outputs = apply(architecture, params, planes_of(architecture, states), dtype)
+    return outputs.policy, outputs
+
+
+def consult_turned(
+    architecture: Architecture, dtype: DTypeLike, params: Any, states: State, turns: Array
+) -> tuple[Array, Outputs]:
+    """`consult`, with a given symmetry for each game."""
+    planes = jax.vmap(symmetry.transform_planes)(planes_of(architecture, states), turns)
     outputs = apply(architecture, params, planes, dtype)
-    logits = outputs.policy
-    if symmetries:
-        turn_back = jax.vmap(functools.partial(symmetry.transform_policy, states.rules))
-        logits = turn_back(logits, symmetry.inverse(turns))
-    return logits, outputs
+    turn_back = jax.vmap(functools.partial(symmetry.transform_policy, states.rules))
+    return turn_back(outputs.policy, symmetry.inverse(turns)), outputs
 
 
 def consult_alphago(

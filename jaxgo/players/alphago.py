@@ -14,7 +14,7 @@ from jax import Array
 from jaxgo._tensors import shipped
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
-from jaxgo.players.base import Player, Ranking
+from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
 from jaxgo.players.spec import kind
 from jaxgo.playout import patterns
@@ -96,7 +96,8 @@ def _alphago(
     lanes = _LANES if leaves is None else 1
     player: Player = SearchPlayer(search, parts, simulations or _SIMULATIONS, lanes)
     if not simulations:
-        player = _Raw(Mixed(policy_shape, None, 0), parts, temperature, player)
+        alone = Mixed(policy_shape, None, 0), Parts(parts.policy, None, None)
+        player = OneCall(functools.partial(_drawn, *alone, temperature), player)
     content = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(parts))
     player.fingerprint = hashlib.sha256(repr(mixed).encode() + content).hexdigest()
     return player
@@ -115,22 +116,9 @@ def _checked(mixing: float | None, has_value: bool, simulations: int, temperatur
     return mixing
 
 
-class _Raw(Player):
-    """The policy alone: its favourite, or at a temperature of 1 a move drawn by its chances."""
-
-    def __init__(self, mixed: Mixed, parts: Parts, temperature: float, analyst: Player) -> None:
-        self._rank = functools.partial(_drawn, mixed, Parts(parts.policy, None, None), temperature)
-        self._searcher = analyst
-
-    def rank(self, key: Array, states: State) -> Ranking:
-        return self._rank(key, states)
-
-    def analyst(self) -> Player:
-        return self._searcher
-
-
 @jax.jit(static_argnums=0)
 def _drawn(mixed: Mixed, parts: Parts, temperature: float, key: Array, states: State) -> Ranking:
+    """The policy alone: its favourite, or at a temperature of 1 a move drawn by its chances."""
     turn_key, noise_key = jax.random.split(key)
     logits, value = mixed.at_root(parts, turn_key, states)
     noise = jax.random.gumbel(noise_key, logits.shape, jnp.float32)

@@ -73,6 +73,19 @@ class Player(abc.ABC):
         return None
 
 
+class OneCall(Player):
+    """A player whose thinking is a single call. Another does its analysis."""
+
+    def __init__(self, rank: Callable[[Array, State], Ranking], analyst: Player) -> None:
+        self._rank, self._analyst = rank, analyst
+
+    def rank(self, key: Array, states: State) -> Ranking:
+        return self._rank(key, states)
+
+    def analyst(self) -> Player:
+        return self._analyst
+
+
 @dataclasses.dataclass(frozen=True)
 class Program:
     """An outside program that speaks GTP. `jaxgo.gtp.Client` runs it."""

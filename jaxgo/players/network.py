@@ -13,7 +13,7 @@ from jaxgo import _tensors
 from jaxgo._tensors import shipped
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
-from jaxgo.players.base import Player, Ranking
+from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
 from jaxgo.search import Evaluate, Puct, Search, gumbel
 
@@ -38,7 +38,8 @@ def from_weights(
     lanes = _LANES if leaves is None else 1
     player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes)
     if simulations == 0 or search == "gumbel":
-        player = _OneCall(evaluate, params, simulations, player)
+        # A Gumbel search's schedule of visits cannot be cut short.
+        player = OneCall(functools.partial(_rank, evaluate, simulations, params), player)
     player.fingerprint = hashlib.sha256(Path(shipped().get(name, name)).read_bytes()).hexdigest()
     return player
 
@@ -70,20 +71,6 @@ def _deferred(name: str) -> Evaluate:
         return evaluate(params, key, states)
 
     return evaluate
-
-
-class _OneCall(Player):
-    """The policy alone, or a Gumbel search, whose schedule of visits cannot be cut short."""
-
-    def __init__(self, evaluate: Evaluate, params: Any, simulations: int, analyst: Player) -> None:
-        self._analyst = analyst
-        self._rank = functools.partial(_rank, evaluate, simulations, params)
-
-    def rank(self, key: Array, states: State) -> Ranking:
-        return self._rank(key, states)
-
-    def analyst(self) -> Player:
-        return self._analyst
 
 
 @jax.jit(static_argnums=(0, 1))

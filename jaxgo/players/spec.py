@@ -82,7 +82,7 @@ def make(spec: str, rules: Rules, **defaults: Any) -> Player | Program:
 def _split(spec: str) -> tuple[str, dict[str, str]]:
     # A path may hold colons of its own.
     name, colon, tail = spec.rpartition(":")
-    if not colon or ("=" not in tail and name not in _kinds()) or re.search(r"^[^=]*[/\\]", tail):
+    if not colon or ("=" not in tail and name not in kinds()) or re.search(r"^[^=]*[/\\]", tail):
         return spec, {}
     pairs = [item.partition("=") for item in tail.split(",") if item.strip()]
     if not all(equals for _, equals, _ in pairs):
@@ -91,22 +91,22 @@ def _split(spec: str) -> tuple[str, dict[str, str]]:
 
 
 def _maker(name: str, rules: Rules) -> Maker:
-    if name in _kinds():
-        return _kinds()[name]
+    if name in kinds():
+        return kinds()[name]
     from jaxgo.players import network
 
     if name == "best":
         return _maker(network.strongest_for(rules) or _BEST_WITHOUT_NETWORK, rules)
     if name.endswith(".safetensors") or name in network.shipped() or Path(name).is_file():
         if network.kind_of(name) == "alphago":
-            return functools.partial(_kinds()["alphago"], policy=name)
+            return functools.partial(kinds()["alphago"], policy=name)
         return functools.partial(network.from_weights, name)
-    known = _listed(["best", *_kinds(), *network.shipped()])
+    known = _listed(["best", *kinds(), *network.shipped()])
     raise ValueError(f"no player {name!r}: choose from {known}, a weights file or gtp:COMMAND")
 
 
 @functools.cache
-def _kinds() -> dict[str, Maker]:
+def kinds() -> dict[str, Maker]:
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         importlib.import_module(f"{__package__}.{module.name}")
     return _KINDS

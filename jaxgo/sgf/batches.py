@@ -135,7 +135,7 @@ def state_after(record: "Record", move: int | None, rules: Rules) -> State:
     """One record's state. Unlike a batch, it refuses what it cannot give."""
     name = f"{record.file}: " if record.file else ""
     if move is not None and not 0 <= operator.index(move) <= len(record.moves):
-        raise ValueError(f"{name}there is no move {move}: the game has {len(record.moves)} moves")
+        raise ValueError(f"{name}there is no move {move}: the game has {len(record.moves)}")
     states = replay([record], rules, move=move, batch_size=1).states
     state = jax.tree.map(lambda leaf: jnp.asarray(np.asarray(leaf)[0]), states)
     if int(state.end) == End.BAD_SETUP:

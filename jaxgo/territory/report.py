@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxgo import render, sgf
 from jaxgo._files import write_atomically
-from jaxgo.go.coordinates import move_name
+from jaxgo.go.coordinates import lead_name, move_name
 from jaxgo.go.rules import BLACK, WHITE
 from jaxgo.go.scoring import white_bonus
 from jaxgo.sgf import values
@@ -170,8 +170,7 @@ def _headline(count: Count) -> str:
 
 
 def _result(lead: float, digits: int = 3) -> str:
-    lead = round(lead, digits)
-    return f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "Draw"
+    return lead_name(round(lead, digits), "Draw")
 
 
 def _stem(scored: Scored) -> str:

@@ -12,12 +12,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxgo import symmetry
 from jaxgo.go.moves import play
 from jaxgo.go.restarts import restart_finished
 from jaxgo.go.setup import new_game
 from jaxgo.go.state import State, is_over, legal_moves, to_play
-from jaxgo.nets.evaluation import apply, planes_of
+from jaxgo.nets.evaluation import consult_turned
 from jaxgo.training.learner import Learned
 from jaxgo.training.learning import Descent
 from jaxgo.training.network_trainer import NetworkRecipe, NetworkTrainer
@@ -121,10 +120,8 @@ class Dqn(NetworkTrainer):
 
     def q_values(self, params: Any, states: State, turns: Array) -> Array:
         """[batch, moves]. The largest among the legal moves is the value that `judge` gives."""
-        planes = jax.vmap(symmetry.transform_planes)(planes_of(self.architecture, states), turns)
-        outputs = apply(self.architecture, params, planes, self.recipe.network.dtype)
-        turn_back = functools.partial(symmetry.transform_policy, self.rules)
-        scores = jax.vmap(turn_back)(outputs.policy, symmetry.inverse(turns))
+        dtype = self.recipe.network.dtype
+        scores, outputs = consult_turned(self.architecture, dtype, params, states, turns)
         best = jnp.where(legal_moves(states), scores, -jnp.inf).max(1, keepdims=True)
         return jnp.tanh(outputs.value[:, None] + scores - best)
 

@@ -16,7 +16,7 @@ from jaxgo.go.rules import BLACK, Rules
 from jaxgo.gtp.client import ProgramError
 from jaxgo.gtp.remote import Remote
 from jaxgo.players import Player, endgame, make, network
-from jaxgo.players.spec import _kinds
+from jaxgo.players.spec import kinds
 from jaxgo.web.positions import Position
 
 MOST_SECONDS = 30.0  # of one search
@@ -48,7 +48,7 @@ def offers(specs: Sequence[str], rules: Rules) -> dict[str, Offer]:
         menu[f"{name} ({len(menu) + 1})" if name in menu else name] = Offer(spec, None)
     for name in ("best", *network.shipped()):
         menu.setdefault(name, Offer(name, _SIMULATIONS))
-    for name in sorted(_kinds()):
+    for name in sorted(kinds()):
         with contextlib.suppress(ValueError):
             if isinstance(make(name, rules), Player):
                 menu.setdefault(name, Offer(name, _SIMULATIONS))

@@ -67,7 +67,7 @@ def test_each_game_of_a_shrinking_batch_gets_its_own_move(tmp_path, monkeypatch)
             scores[:, 25] = -99
             return players.Ranking(scores, np.full(len(scores), np.nan))
 
-    monkeypatch.setitem(spec._kinds(), "echo", lambda rules: Echo())
+    monkeypatch.setitem(spec.kinds(), "echo", lambda rules: Echo())
     arena.match(["echo"] * 2, RULES, 16, out=tmp_path)
     assert sizes == {16, 4}
     for path in tmp_path.glob("*.sgf"):

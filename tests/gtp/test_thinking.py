@@ -15,7 +15,7 @@ from jaxgo.players import spec
 def register(monkeypatch):
     def register(rank):
         kind = type("Scripted", (players.Player,), {"rank": lambda self, key, states: rank(states)})
-        monkeypatch.setitem(spec._kinds(), "scripted", lambda rules: kind())
+        monkeypatch.setitem(spec.kinds(), "scripted", lambda rules: kind())
         return "scripted"
 
     return register
