@@ -3,6 +3,7 @@
 import contextlib
 import os
 import platform
+import shutil
 from pathlib import Path
 
 
@@ -20,3 +21,9 @@ def processor() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.processor() or platform.machine()
+
+
+def find_program(name: str) -> str | None:
+    """The path of a program, if it is installed."""
+    # Debian keeps games off the PATH of root and of many containers.
+    return shutil.which(os.path.expanduser(name)) or shutil.which(name, path="/usr/games")

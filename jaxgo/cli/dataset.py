@@ -37,7 +37,6 @@ class Options:
 
 def run(options: Options) -> None:
     from jaxgo.go.coordinates import parse_size
-    from jaxgo.go.rules import Rules
     from jaxgo.sgf.errors import SgfError
     from jaxgo.sgf.files import games_and_errors
     from jaxgo.training import collecting, dataset
@@ -47,7 +46,7 @@ def run(options: Options) -> None:
     if options.out.exists() and not dataset.is_data_set(options.out):
         raise ValueError(f"{options.out} exists, and is not a data set: choose another --out")
     options.out.parent.mkdir(parents=True, exist_ok=True)
-    size = Rules(parse_size(options.size)).size if options.size else None
+    size = parse_size(options.size) if options.size else None
     skipped: collections.Counter[str] = collections.Counter()
 
     def skip(reason: str, error: SgfError) -> None:

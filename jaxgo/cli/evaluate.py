@@ -40,7 +40,6 @@ class Options:
 
 def run(options: Options) -> int:
     from jaxgo.go.coordinates import parse_size
-    from jaxgo.go.rules import Rules
     from jaxgo.sgf.errors import SgfError
     from jaxgo.training import accuracy, collecting, dataset, positions
 
@@ -58,7 +57,7 @@ def run(options: Options) -> int:
         else:
             err.print(printable(f"jaxgo evaluate: {error}"))
 
-    size = Rules(parse_size(options.size)).size if options.size else size
+    size = parse_size(options.size) if options.size else size
     # A part of SGF files must hold the games that it would in a data set.
     games = collecting.games_in(options.files, size, skip, unique=options.part is not None)
     name = options.part or ("test" if dataset.is_data_set(options.files[0]) else "all")

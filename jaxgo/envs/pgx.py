@@ -157,7 +157,7 @@ class Go:
         planes = zero_planes(game, boards, marked=jaxgo.WHITE)
         if self._history_length == boards:
             return planes
-        older = _swap_colours(before.observation[..., 2 * boards - 2 : -3])
+        older = from_other_side(before.observation)[..., 2 * boards - 2 : -3]
         planes = jnp.concatenate([planes[..., :-1], older, planes[..., -1:]], -1)
         return jnp.where(game.move_number > before.game.move_number, planes, before.observation)
 
@@ -196,7 +196,3 @@ def auto_reset(
 
 def _name(rules: jaxgo.Rules) -> str:
     return f"go_{rules.rows}x{rules.cols}"
-
-
-def _swap_colours(planes: Array) -> Array:
-    return planes.reshape(*planes.shape[:-1], -1, 2)[..., ::-1].reshape(planes.shape)

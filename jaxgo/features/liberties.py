@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgo.go.planes import neighbours
 from jaxgo.go.state import State, board, grid_of, require_one_game
 
 
@@ -17,8 +18,7 @@ def liberties(state: State) -> Array:
     none = 2 << len(bits)
     chain = jnp.where(stones == 0, none, 2 * label + (stones > 0).astype(jnp.int32))
 
-    wide = jnp.pad(chain, 1, constant_values=none)
-    beside = [wide[:-2, 1:-1], wide[2:, 1:-1], wide[1:-1, :-2], wide[1:-1, 2:]]
+    beside = neighbours(chain, none)
     # An empty point counts once for a chain that it touches on several sides.
     served = []
     for side, near in enumerate(beside):

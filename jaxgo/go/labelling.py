@@ -7,6 +7,7 @@ from jaxtyping import Array, Bool, Int, Int32
 
 from jaxgo.go.bitboard import NOWHERE, Grid
 from jaxgo.go.chains import Position, label_bits
+from jaxgo.go.planes import around
 
 
 def position_from(
@@ -18,15 +19,15 @@ def position_from(
     """
     rows, cols = np.indices((grid.rows, grid.cols), np.int32)
     points = jnp.asarray(rows * grid.stride + cols)
-    joined = (_neighbours(stones, 0) == stones[None]) & (stones != 0)[None]
+    joined = (around(stones, 0) == stones[None]) & (stones != 0)[None]
 
     # Each chain agrees on three minima: of its points, its liberties, and its negated liberties.
     def least_liberty(value: Int32[Array, "rows cols"]) -> Int32[Array, "rows cols"]:
-        return _neighbours(jnp.where(stones == 0, value, NOWHERE), NOWHERE).min(0)
+        return around(jnp.where(stones == 0, value, NOWHERE), NOWHERE).min(0)
 
     def spread(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         least = carry[0]
-        offered = jnp.where(joined[:, None], _neighbours(least, NOWHERE), NOWHERE)
+        offered = jnp.where(joined[:, None], around(least, NOWHERE), NOWHERE)
         return jnp.minimum(least, offered.min(0)), least
 
     start = jnp.stack([points, least_liberty(points), least_liberty(-points)])
@@ -43,12 +44,3 @@ def position_from(
         ko=jnp.zeros_like(mine),
     )
     return position, (stones != 0) & (first == NOWHERE)
-
-
-def _neighbours(values: Array, outside: int) -> Array:
-    """The values above, below, left and right of each point, along a new first axis."""
-    padding = [(0, 0)] * (values.ndim - 2) + [(1, 1), (1, 1)]
-    wide = jnp.pad(values, padding, constant_values=outside)
-    return jnp.stack(
-        [wide[..., :-2, 1:-1], wide[..., 2:, 1:-1], wide[..., 1:-1, :-2], wide[..., 1:-1, 2:]]
-    )

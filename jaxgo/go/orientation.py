@@ -5,6 +5,7 @@ bit 2 is set. A board that is not square has only the first four.
 """
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -33,3 +34,11 @@ def compose(first: Array, second: Array) -> Array:
 def _flips(symmetry: Array, swapped: Array) -> Array:
     """A flip of the rows after a transposition is a flip of the columns before it."""
     return jnp.where(swapped, ((symmetry & 1) << 1) | ((symmetry >> 1) & 1), symmetry & 3)
+
+
+def sources(size: tuple[int, int]) -> np.ndarray:
+    """int16[symmetries, points], on the host: where each point of a turned board comes from."""
+    points = np.arange(size[0] * size[1], dtype=np.int16).reshape(size)
+    boards = [points, points[::-1], points[:, ::-1], points[::-1, ::-1]]
+    boards += [board.T for board in boards if size[0] == size[1]]
+    return np.stack([board.ravel() for board in boards])

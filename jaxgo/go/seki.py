@@ -20,6 +20,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int32
 
+from jaxgo.go.planes import around
+
 Sides: TypeAlias = Bool[Array, "2 rows cols"]
 Labels: TypeAlias = Int32[Array, "2 rows cols"]
 
@@ -30,7 +32,7 @@ def uncounted(alive: Sides, surrounded: Sides, dead: Bool[Array, "rows cols"]) -
     """Of the points that each side's living stones surround, those that are worth nothing."""
     neutral = ~(alive | surrounded).any(0, keepdims=True)
     # A side is taken to connect through any neutral point that it touches.
-    solid = alive | (neutral & _around(alive, False).any(0))
+    solid = alive | (neutral & around(alive).any(0))
     territory = _after_connecting(solid, surrounded)
     groups = _labels(solid | surrounded)
     weak = (solid | surrounded) & _lacks_two_eyes(groups, territory, dead)
@@ -47,11 +49,11 @@ def _after_connecting(solid: Sides, surrounded: Sides) -> Sides:
         territory = carry[0]
         chains = _labels(solid | (surrounded & ~territory))
         first, last = (
-            _least(chains, _around(jnp.where(territory, order, none), none).min(0))
+            _least(chains, around(jnp.where(territory, order, none), none).min(0))
             for order in (numbers, -numbers)
         )
         in_atari = (chains != none) & (first == -last)
-        return territory & ~_around(in_atari, False).any(0), territory
+        return territory & ~around(in_atari).any(0), territory
 
     start = (surrounded, ~surrounded)
     return lax.while_loop(lambda carry: (carry[0] != carry[1]).any(), connect, start)[0]
@@ -68,7 +70,7 @@ def _labels(points: Sides) -> Labels:
     """The least number in each connected set of points; `points.size` elsewhere."""
 
     def spread(carry: tuple[Labels, Labels]) -> tuple[Labels, Labels]:
-        least = jnp.minimum(carry[0], _around(carry[0], points.size).min(0))
+        least = jnp.minimum(carry[0], around(carry[0], points.size).min(0))
         return jnp.where(points, least, points.size), carry[0]
 
     start = jnp.where(points, _numbers(points), points.size)
@@ -88,11 +90,3 @@ def _least(labels: Labels, values: Labels) -> Labels:
 
 def _numbers(like: Sides) -> Labels:
     return jnp.arange(like.size, dtype=jnp.int32).reshape(like.shape)
-
-
-def _around(values: Array, outside: int) -> Array:
-    """The values at each point's four neighbours, along a new first axis."""
-    wide = jnp.pad(values, [(0, 0), (1, 1), (1, 1)], constant_values=outside)
-    inner, before, after = slice(1, -1), slice(None, -2), slice(2, None)
-    places = [(before, inner), (after, inner), (inner, before), (inner, after)]
-    return jnp.stack([wide[:, rows, cols] for rows, cols in places])

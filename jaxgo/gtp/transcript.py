@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxgo import sgf
 from jaxgo.go.rules import BLACK, WHITE, Rules
+from jaxgo.sgf.values import result_text
 
 Move = tuple[int, int]  # a colour, and a point or the pass
 
@@ -74,6 +75,5 @@ def letter(colour: int) -> str:
 
 
 def result_by_count(lead: float) -> str:
-    """Black's lead as both `final_score` and SGF write it."""
-    margin = np.format_float_positional(abs(lead), 3, trim="-")
-    return f"{letter(int(np.sign(lead)))}+{margin}" if lead else "0"
+    """Black's lead as a result, without the noise of a float32 komi."""
+    return result_text(round(lead, 3))

@@ -2,8 +2,8 @@
 
 import os
 import shlex
-import shutil
 
+from jaxgo._machine import find_program
 from jaxgo.go.rules import Rules
 from jaxgo.players.base import Program
 
@@ -32,8 +32,6 @@ def gnugo(rules: Rules, *, level: int = 10) -> Program:
 
 
 def _find(program: str) -> str:
-    # Debian keeps games off the PATH of root and of many containers.
-    path = shutil.which(os.path.expanduser(program)) or shutil.which(program, path="/usr/games")
-    if not path:
+    if not (path := find_program(program)):
         raise ValueError(f"cannot find the program {program!r}")
     return path

@@ -101,7 +101,7 @@ def run(
         )
 
     def move(turn: Array, now: Lanes) -> Lanes:
-        random = _random(now.seed, now.length)
+        random = random_bits(now.seed, now.length)
         point, notes = choose(grid, now.position, now.last, random, now.notes)
         cap = (keep_stages(turn) - turn + limit).astype(jnp.int32)
         moved = _may_move(now.waiting, now.passes, now.length, cap)
@@ -183,7 +183,8 @@ def _for_lanes(values: Array, game: Array) -> Array:
 
 
 @stage
-def _random(seed: Array, length: Array) -> Array:
+def random_bits(seed: Array, length: Array) -> Array:
+    """The word that chooses a playout's move after this many."""
     return mix(mix(seed[0] + length.astype(jnp.uint32) * np.uint32(0x9E3779B9)) ^ seed[1])
 
 

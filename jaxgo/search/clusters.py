@@ -4,8 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgo.go.planes import around
 from jaxgo.go.state import State, board
-from jaxgo.search.priors import neighbours
 
 
 def move_clusters(state: State) -> Array:
@@ -16,11 +16,11 @@ def move_clusters(state: State) -> Array:
     """
     stones = board(state)
     side = jnp.sign(_distance(stones < 0) - _distance(stones > 0))
-    joined = jnp.stack(neighbours(side, 2)) == side[None]
+    joined = around(side, 2) == side[None]
 
     def spread(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         least = carry[0]
-        offered = jnp.where(joined, jnp.stack(neighbours(least)), least[None])
+        offered = jnp.where(joined, around(least), least[None])
         return jnp.minimum(offered.min(0), least), least
 
     own = jnp.arange(stones.size, dtype=jnp.int16).reshape(stones.shape)

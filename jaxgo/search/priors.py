@@ -6,11 +6,12 @@ import operator
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxgo.features.liberties import liberties
 from jaxgo.go.batching import batch_first, batch_last, stage
 from jaxgo.go.bitboard import Grid
+from jaxgo.go.planes import neighbours
 from jaxgo.go.state import State, board, grid_of
 from jaxgo.playout.heavy import tactics
 
@@ -67,11 +68,3 @@ def _weigh(
 
 def _total(*terms: tuple[int, Array | np.ndarray]) -> Array:
     return sum((jnp.where(where, np.float32(n), 0) for n, where in terms), jnp.float32(8))
-
-
-def neighbours(values: Array, outside: int = 0) -> list[Array]:
-    """The values at each point's four neighbours."""
-    blank = jnp.asarray(outside, values.dtype)
-    lead = [(0, 0, 0)] * (values.ndim - 2)
-    steps = [(1, 0), (-1, 0), (0, 1), (0, -1)]
-    return [lax.pad(values, blank, [*lead, (r, -r, 0), (c, -c, 0)]) for r, c in steps]

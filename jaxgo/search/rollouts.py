@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxgo.go.batching import batch_first, batch_last, stage
@@ -15,7 +14,7 @@ from jaxgo.go.mixing import mix
 from jaxgo.go.scoring import areas, outcome, white_bonus
 from jaxgo.go.state import State, grid_of, is_over
 from jaxgo.playout import patterns
-from jaxgo.playout.engine import Watchful, watchful
+from jaxgo.playout.engine import Watchful, move_limit, random_bits, watchful
 from jaxgo.playout.heavy import heavy_policy
 from jaxgo.playout.light import candidates, light_policy
 from jaxgo.search.priors import prior_logits
@@ -107,11 +106,11 @@ def _start(states: State) -> _Lanes:
 def _play_out(policy: Watchful, states: State, seeds: Array) -> tuple[Array, tuple[Points, Points]]:
     """The lead in area of the player who starts, and where each player played first."""
     grid = grid_of(states)
-    limit = max(3 * grid.rows * grid.cols, 64)
+    limit = move_limit(states.rules)
 
     def move(carry: tuple[_Lanes, Array, Any]) -> tuple[_Lanes, Array, Any]:
         now, turn, notes = carry
-        point, notes = policy.choose(grid, now.position, now.last, _random(seeds, turn), notes)
+        point, notes = policy.choose(grid, now.position, now.last, random_bits(seeds, turn), notes)
         point, passes, length, first = _note(grid, now, point)
         position = place(grid, now.position, point)[0]
         return _Lanes(position, point, passes, length, first), turn + 1, notes
@@ -124,11 +123,6 @@ def _play_out(policy: Watchful, states: State, seeds: Array) -> tuple[Array, tup
     area = count(areas(grid, jnp.stack([end.position.mine, end.position.theirs])))
     lead = jnp.where(end.length & 1, area[1] - area[0], area[0] - area[1])
     return lead.astype(jnp.float32), end.first
-
-
-@stage
-def _random(seeds: Array, turn: Array) -> Array:
-    return mix(mix(seeds[0] + turn * np.uint32(0x9E3779B9)) ^ seeds[1])
 
 
 @stage

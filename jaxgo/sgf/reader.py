@@ -18,10 +18,8 @@ from jaxgo.sgf.tree import Node, Tree, with_main_line
 
 T = TypeVar("T")
 
-_MOVERS = {"B": BLACK, "W": WHITE}
-_STONES = {"AE": EMPTY, "AB": BLACK, "AW": WHITE}
 _MARKS = {"TB": BLACK, "TW": WHITE}
-_MORE = frozenset({*_STONES, *_MARKS, "PL"})
+_MORE = frozenset({*values.STONES, *_MARKS, "PL"})
 _DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _GAME_INFO = frozenset({"GM", "SZ", "KM", "HA", "RU", "RE", "PB", "PW", "AP", "TE", "KO", "HD"})
 
@@ -148,15 +146,15 @@ class _Reader:
 
     def add_move(self, name: str, move: int) -> None:
         self.moves.append(move)
-        self.colours.append(_MOVERS[name])
+        self.colours.append(values.MOVERS[name])
         self.to_play = None
         if self.territory is not None and move != self.size[0] * self.size[1]:
             self.territory = None  # play went on, so the marks were not final
 
     def read_node(self, number: int, node: Node) -> None:
-        if not _STONES.keys().isdisjoint(node):
+        if not values.STONES.keys().isdisjoint(node):
             self.set_up(number)
-        for name in filter(_MOVERS.__contains__, node):
+        for name in filter(values.MOVERS.__contains__, node):
             self.add_move(name, self.move(number, name))
         if "PL" in node:
             self.to_play = self.converted(number, "PL", values.colour)
@@ -176,7 +174,7 @@ class _Reader:
         return move
 
     def set_up(self, number: int) -> None:
-        points, stones = self.painted(number, _STONES)
+        points, stones = self.painted(number, values.STONES)
         if not points.any():
             return
         if self.setups and self.setups[-1].after == len(self.moves):

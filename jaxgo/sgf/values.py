@@ -12,6 +12,8 @@ from jaxgo.go.rules import BLACK, EMPTY, NAMED, WHITE, Rules
 from jaxgo.sgf.errors import excerpt
 
 OFF_BOARD = -1
+MOVERS = {"B": BLACK, "W": WHITE}
+STONES = {"AE": EMPTY, "AB": BLACK, "AW": WHITE}
 
 _LETTERS = string.ascii_lowercase + string.ascii_uppercase
 _UNKNOWN = ("", "?", "-", "n/a", "none", "null", "unknown")
@@ -146,6 +148,11 @@ def komi(text: str, program: str, points: int) -> float | None:
 
 def number_text(number: float) -> str:
     return f"{number:.6f}".rstrip("0").rstrip(".")
+
+
+def result_text(lead: float) -> str:
+    """Black's lead as a result. GTP's `final_score` is written the same way."""
+    return f"{'B' if lead > 0 else 'W'}+{number_text(abs(lead))}" if lead else "0"
 
 
 def colour(text: str) -> int | None:

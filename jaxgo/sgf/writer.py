@@ -118,8 +118,7 @@ def _point_lists(rules: Rules, prefix: str, board: ArrayLike | None) -> dict[str
 
 
 def _result_text(lead: float) -> str:
-    lead = _finite("the result", lead)
-    return f"{'B' if lead > 0 else 'W'}+{values.number_text(abs(lead))}" if lead else "0"
+    return values.result_text(_finite("the result", lead))
 
 
 def _finite(name: str, number: float) -> float:

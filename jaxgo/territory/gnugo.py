@@ -1,10 +1,10 @@
 """Asking GNU Go, over GTP."""
 
-import shutil
 import subprocess
 
 import numpy as np
 
+from jaxgo._machine import find_program
 from jaxgo.go.coordinates import move_name, parse_move
 from jaxgo.go.rules import Rules
 from jaxgo.territory import regions
@@ -18,9 +18,7 @@ def ownership(boards: np.ndarray) -> np.ndarray:
     _, rows, cols = boards.shape
     if rows != cols or rows > _LARGEST:
         raise ValueError(f"GNU Go takes square boards up to 19x19, not {rows}x{cols}")
-    # Debian keeps games off the PATH of root and of many containers.
-    program = shutil.which("gnugo") or shutil.which("gnugo", path="/usr/games")
-    if not program:
+    if not (program := find_program("gnugo")):
         raise FileNotFoundError("the method gnugo needs GNU Go on the PATH")
     return regions.owners(boards * ~np.stack([_dead(program, stones) for stones in boards]))
 

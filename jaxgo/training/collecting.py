@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 
+from jaxgo.go import orientation
 from jaxgo.go.moves import play
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.go.state import End
@@ -160,10 +161,7 @@ def _digest(record: Record, moves: np.ndarray) -> bytes:
 @functools.cache
 def _turns(size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """For each symmetry: where each point comes from, and where it goes."""
-    points = np.arange(size[0] * size[1], dtype=np.int16).reshape(size)
-    boards = [points, points[::-1], points[:, ::-1], points[::-1, ::-1]]
-    boards += [board.T for board in boards if size[0] == size[1]]
-    sources = np.stack([board.ravel() for board in boards])
+    sources = orientation.sources(size)
     return sources, np.argsort(sources).astype(np.int16)
 
 

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
-from jaxgo.go.rules import BLACK, EMPTY, MAX_SIZE, WHITE, Rules
+from jaxgo.go.rules import EMPTY, MAX_SIZE, Rules
 from jaxgo.gtp.board import Board
 from jaxgo.gtp.transcript import Transcript, letter
 from jaxgo.players.instinct import Chains
@@ -22,8 +22,6 @@ MOST_NODES = 20_000  # of a game, with its variations
 _CACHE_BYTES = 1 << 27
 _MOST_CACHED = 1024
 
-_STONES = {"AE": EMPTY, "AB": BLACK, "AW": WHITE}
-_MOVERS = {"B": BLACK, "W": WHITE}
 
 Node = dict[str, Annotated[list[str], Field(min_length=1)]]
 Komi = Annotated[float, Field(ge=-10_000, le=10_000)]
@@ -49,7 +47,7 @@ class Line(BaseModel):
     def rules(self) -> Rules:
         size, options = (self.terms.rows, self.terms.cols), values.rule_options(self.terms.rules)
         # The page has no move limit, so ours gives way before a search would run into it.
-        limit, moves = Rules(size).max_moves, sum(len(_MOVERS.keys() & n) for n in self.nodes)
+        limit, moves = Rules(size).max_moves, sum(len(values.MOVERS.keys() & n) for n in self.nodes)
         while moves + 8 > limit:
             limit *= 4
         return Rules(size, **options, max_moves=limit)
@@ -141,11 +139,11 @@ def _chained(key: bytes, node: Node) -> bytes:
 
 
 def _after(position: Position | None, node: Node, terms: Terms, rules: Rules) -> Position:
-    if position is None or not _STONES.keys().isdisjoint(node):
+    if position is None or not values.STONES.keys().isdisjoint(node):
         position = _set_up(position, node, terms, rules)
     board, game, number = position
-    for name in filter(_MOVERS.__contains__, node):
-        colour, move = _MOVERS[name], _move(rules, name, node[name][0])
+    for name in filter(values.MOVERS.__contains__, node):
+        colour, move = values.MOVERS[name], _move(rules, name, node[name][0])
         if move == values.OFF_BOARD:
             move = rules.pass_move
         board, game, number = board.after(colour, move), game.after(colour, move), number + 1
@@ -163,12 +161,12 @@ def _move(rules: Rules, name: str, text: str) -> int:
 
 def _set_up(before: Position | None, node: Node, terms: Terms, rules: Rules) -> Position:
     stones = before.board.view.stones.copy() if before else np.zeros(rules.size, np.int8)
-    for name in filter(node.__contains__, _STONES):
+    for name in filter(node.__contains__, values.STONES):
         listed = values.point_list(rules.size, tuple(node[name]))
-        stones[values.point_mask(rules.size, listed)] = _STONES[name]
+        stones[values.point_mask(rules.size, listed)] = values.STONES[name]
     setup = tuple((int(stones.flat[point]), point) for point in np.flatnonzero(stones).tolist())
     game = Transcript(rules, terms.komi, setup, terms.handicap)
-    turn = int(before.board.view.to_play) if before else _MOVERS[terms.first]
+    turn = int(before.board.view.to_play) if before else values.MOVERS[terms.first]
     # A transcript's first move says whose turn it is. It is not played.
     board = Board.at_start(game.after(turn, rules.pass_move))
     if before is None:

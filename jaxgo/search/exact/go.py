@@ -15,9 +15,11 @@ import numpy as np
 from jax import Array
 
 from jaxgo.game import Game
+from jaxgo.go import orientation
 from jaxgo.go.batching import batch_first
 from jaxgo.go.benson import safe_points
 from jaxgo.go.moves import play
+from jaxgo.go.planes import around
 from jaxgo.go.rules import BLACK, Rules
 from jaxgo.go.scoring import score, white_bonus
 from jaxgo.go.setup import from_board
@@ -25,7 +27,6 @@ from jaxgo.go.state import End, State, board, grid_of, is_over, require_one_game
 from jaxgo.search.exact.deepening import Method, iterative_deepening
 from jaxgo.search.exact.games import Solution, TwoPlayerGame
 from jaxgo.search.exact.pruning import TABLE_SIZE
-from jaxgo.search.priors import neighbours
 
 _KEPT_CHILDREN = 1 << 20
 
@@ -66,10 +67,8 @@ class Go(TwoPlayerGame):
         rules = self.state.rules
         self._points, self._is_situational = rules.pass_move, rules.ko == "situational"
         self._rules = Rules(rules.size, "simple", rules.suicide)
-        grid = np.arange(self._points).reshape(rules.size)
-        sides = (grid, grid.T) if rules.rows == rules.cols else (grid,)
-        flips = [side[::a, ::b] for side in sides for a in (1, -1) for b in (1, -1)]
-        self._turns = sorted({(*flip.ravel().tolist(), self._points) for flip in flips})[1:]
+        turns = orientation.sources(rules.size).tolist()
+        self._turns = sorted({(*turn, self._points) for turn in turns})[1:]
         kept = functools.lru_cache(_KEPT_CHILDREN // rules.num_moves)
         self._expand, self._children = kept(self._play_all), kept(self._list_children)
 
@@ -243,7 +242,7 @@ def _expansion(rules: Rules) -> Callable[[np.ndarray], Array]:
 def _guess(stones: Array, atari: Array, my_safe: Array, their_safe: Array) -> Array:
     """The mover's lead, if each side gets its stones out of atari and the points beside them."""
     firm = jnp.where(atari, jnp.where(stones < 0, 1, 0), stones).astype(jnp.int32)
-    near = jnp.stack(neighbours(firm))
+    near = around(firm)
     owner = jnp.where(stones == 0, jnp.sign(near.max(0)) + jnp.sign(near.min(0)), firm)
     return jnp.where(my_safe, 1, jnp.where(their_safe, -1, owner)).sum((1, 2), dtype=jnp.int32)
 
