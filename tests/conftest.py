@@ -8,6 +8,12 @@ import pytest
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
+@pytest.fixture(autouse=True)
+def no_kept_traces(monkeypatch):
+    """A command that keeps its traces must not lend them to a later test, which may patch."""
+    monkeypatch.setattr("jaxgo._traces._folder", None)
+
+
 @pytest.fixture(scope="session")
 def data():
     """`data("pro19")` is that folder under $JAXGO_DATA. The test is skipped without it."""

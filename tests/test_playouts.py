@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from fractions import Fraction
 
 import jax
@@ -135,6 +138,17 @@ def test_the_command_reads_a_record(tmp_path, capsys):
     assert " 5 . X . X .     5 B B B B B" in command(capsys, game, "--games", 64, "--move", 0)[1]
     assert "5x5" in command(capsys, game, "--size", 9)[0]
     assert "4" in command(capsys, game, "--move", 4)[0]
+
+
+@pytest.mark.slow
+def test_the_command_gives_the_same_games_from_its_kept_traces(tmp_path):
+    env = {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    line = [sys.executable, "-m", "jaxgo", "playouts", "--size=3", "--games=64", "--json"]
+    expected = jaxgo.playouts(jax.random.key(0), jaxgo.new_game(jaxgo.Rules(3)), 64)
+    for _ in range(2):
+        row = json.loads(subprocess.check_output(line, env=env))
+        assert row["mean_length"] == np.mean(expected.length)
+        assert len(list((tmp_path / "traces").iterdir())) == 2
 
 
 def test_the_command_says_what_is_odd_in_a_record(tmp_path, capsys):

@@ -48,8 +48,8 @@ def run(options: Options) -> None:
     sys.stdout.flush()
     sink = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    from jaxgo._traces import keep_traces
     from jaxgo.gtp import serve
-    from jaxgo.players._traces import keep_traces
 
     keep_traces()
     status = 0

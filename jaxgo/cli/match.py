@@ -53,10 +53,10 @@ class Options:
 
 
 def run(options: Options) -> None:
+    from jaxgo._traces import keep_traces
     from jaxgo.arena import match
     from jaxgo.go.coordinates import parse_size
     from jaxgo.go.rules import BLACK, Rules
-    from jaxgo.players._traces import keep_traces
 
     keep_traces()
     folder = options.out or Path("matches") / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"

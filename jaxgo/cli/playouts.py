@@ -14,6 +14,7 @@ import jaxgo
 from jaxgo import playout, render
 from jaxgo._files import write_atomically
 from jaxgo._machine import cores
+from jaxgo._traces import keep_traces, kept
 from jaxgo.cli._devices import use_cpu_devices
 from jaxgo.cli._output import err, out, print_json, printable
 from jaxgo.go.coordinates import parse_size
@@ -55,6 +56,7 @@ def run(options: Options) -> int:
     if options.svg and options.svg.suffix.lower() != ".svg":
         raise ValueError(f"--svg names the picture to write, so it must end in .svg: {options.svg}")
     use_cpu_devices(cores())
+    keep_traces()
     state = _start(options)
     if options.komi is not None:
         state = state.replace(komi=np.float32(options.komi))
@@ -81,7 +83,8 @@ def _start(options: Options) -> jaxgo.State:
     if options.file is None:
         if options.move is not None:
             raise ValueError("--move needs an SGF file")
-        return jaxgo.new_game(jaxgo.Rules(parse_size(options.size or "19")))
+        rules = jaxgo.Rules(parse_size(options.size or "19"))
+        return jax.jit(kept(jaxgo.new_game, "new_game"))(rules)
     from jaxgo import sgf
     from jaxgo.cli._records import first_game
 

@@ -32,9 +32,9 @@ class Options:
 
 
 def run(options: Options) -> None:
+    from jaxgo._traces import keep_traces
     from jaxgo.go.coordinates import parse_size
     from jaxgo.go.rules import Rules
-    from jaxgo.players._traces import keep_traces
     from jaxgo.web.server import Server
 
     rules = Rules.named("chinese", parse_size(options.size))

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import jax
 
-from jaxgo.players._traces import kept
+from jaxgo._traces import kept
 
 _Result = TypeVar("_Result")
 

@@ -12,9 +12,9 @@ import mctx
 import numpy as np
 from jax import Array
 
+from jaxgo._traces import kept
 from jaxgo.go.state import State
 from jaxgo.players._compiling import hasty_jit
-from jaxgo.players._traces import kept
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
 from jaxgo.search import Search, variations
 

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxgo._traces import kept
 from jaxgo.go.batching import per_game
 from jaxgo.go.bitboard import count
 from jaxgo.go.scoring import white_bonus
@@ -103,7 +104,8 @@ def _sharded(mesh: Mesh, games: int) -> Callable[[Any, State, Array], Playouts]:
 
     # XLA leaves half of an AVX-512 register unused unless it is told otherwise.
     on_cpu = mesh.devices[0].platform == "cpu"
-    return jax.jit(run, compiler_options={"xla_cpu_prefer_vector_width": 512} if on_cpu else None)
+    options = {"xla_cpu_prefer_vector_width": 512} if on_cpu else None
+    return jax.jit(kept(run, f"{games} playouts on {mesh.size} devices"), compiler_options=options)
 
 
 @functools.cache

@@ -170,7 +170,6 @@ def test_a_dispute_that_decides_the_game_is_played_out(monkeypatch):
 def test_the_command(tmp_path, capsys, monkeypatch):
     monkeypatch.delenv("JAXGO_TRACEBACK", raising=False)
     monkeypatch.setattr("jaxgo.cli._main._keep_compilations", lambda: None)
-    monkeypatch.setattr("jaxgo.players._traces.keep_traces", lambda: None)
     flags = ["match", "random", fake("crash"), "--size=5", "--games=2", f"--out={tmp_path}"]
     with pytest.raises(SystemExit, match=r"^(None)?$"):
         main([*flags, "--json"])

@@ -10,11 +10,11 @@ import hashlib
 import json
 import sys
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jax
-import mctx
 from jax.tree_util import PyTreeDef
 
 from jaxgo._files import write_atomically
@@ -86,10 +86,9 @@ def _read(path: Path) -> tuple[jax.export.Exported, PyTreeDef]:
 
 @functools.cache
 def _sources() -> list[Any]:
-    # Flax is left out: asking for its version would import it, and the weights fix the network.
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    files = sorted(Path(__file__).parent.rglob("*.py"))
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    return [digest, jax.__version__, mctx.__version__]
+    return [digest, *map(version, ("jax", "mctx", "flax"))]
 
 
 def _encode(item: Any) -> Any:

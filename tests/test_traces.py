@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import jaxgo
-from jaxgo.players import Ranking, _traces
+from jaxgo import _traces
+from jaxgo.players import Ranking
 
 
 @pytest.fixture
