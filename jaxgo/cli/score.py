@@ -22,7 +22,7 @@ class Options:
     Only the final position decides: the record's marks and result are not used, except by the
     method "cooperative". The exit status is 1 if some game cannot be read or counted.
 
-    Example: jaxgo score game.sgf --picture game.svg
+    Example: jaxgo score game.sgf --svg game.svg
     """
 
     files: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="FILE...")]
@@ -41,7 +41,7 @@ class Options:
     """The files' encoding, such as gbk; by default it is worked out for each file."""
     board: bool = False
     """Show each final board, with its territory beside it."""
-    picture: Path | None = None
+    svg: Path | None = None
     """Draw each game: a folder, or an .svg file (later games get a number added)."""
     save: Path | None = None
     """Copy each finished game into this folder, with its territory marked. No file is replaced."""
@@ -57,7 +57,7 @@ def run(options: Options) -> int:
     if options.komi is not None and not (math.isfinite(options.komi) and abs(options.komi) < 1e6):
         raise ValueError(f"--komi must be a number of points, not {options.komi}")
     scorer = report.Scorer(options.method, options.weights)
-    pictures = options.picture and report.Pictures(options.picture)
+    pictures = options.svg and report.Pictures(options.svg)
     changes = (
         {"scoring": "area", "compensation": "none", **NAMED[options.rules]} if options.rules else {}
     )
@@ -78,7 +78,7 @@ def run(options: Options) -> int:
             continue
         row = report.row(scored, options.rules, options.komi)
         if pictures and scored.count:
-            row["picture"] = str(pictures.draw(scored))
+            row["svg"] = str(pictures.draw(scored))
         if options.save and scored.count and scored.count.settled:
             row["saved"] = str(report.save(scored, options.save, options.rules, options.komi))
         _print(row, report.diagram(scored) if options.board else None, options.json)
@@ -123,5 +123,5 @@ def _lines(row: dict[str, Any]) -> list[str]:
     if "support" in row:
         lines.append(f"model-labelled by {row['method']}, supported by {row['support']}")
     lines += [f"note: {note}" for note in row["warnings"]]
-    lines += [f"wrote {row[key]}" for key in ("picture", "saved") if key in row]
+    lines += [f"wrote {row[key]}" for key in ("svg", "saved") if key in row]
     return [f"{title}: {row['result']} ({recorded})", *(f"  {line}" for line in lines)]

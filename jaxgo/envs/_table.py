@@ -21,7 +21,7 @@ class Seen(NamedTuple):
     planes: np.ndarray
     legal: np.ndarray
     reward: np.ndarray
-    over: np.ndarray
+    end: np.ndarray
 
 
 class Table:
@@ -46,21 +46,35 @@ class Table:
         self._player, self._start = player, jaxgo.new_game(self.rules, komi)
         self._black_share = {"black": 1.0, "white": 0.0, "random": 0.5}[colour]
         self._colours = np.zeros(games, np.int8)
+        self._seen: Seen | None = None
         self.games = jax.tree.map(lambda x: jnp.broadcast_to(x, (games, *x.shape)), self._start)
 
-    def play(self, random: np.random.Generator, moves: np.ndarray, restart: np.ndarray) -> Seen:
-        """The agent moves, but for the games that start again; then the opponent answers."""
-        drawn = np.where(random.random(len(moves)) < self._black_share, jaxgo.BLACK, jaxgo.WHITE)
+    def play(
+        self, random: np.random.Generator, moves: np.ndarray | None, restart: np.ndarray
+    ) -> Seen:
+        """The agent makes any moves, but in the games that start again; the opponent answers."""
+        if self._seen is None and not restart.all():
+            raise RuntimeError("the first reset() must start every game")
+        drawn = np.where(random.random(len(restart)) < self._black_share, jaxgo.BLACK, jaxgo.WHITE)
         self._colours = np.where(restart, drawn, self._colours).astype(np.int8)
-        moves = np.clip(moves, -1, self.rules.num_moves).astype(np.int32)
-        self.games = _restart(restart, self._start, _play_if(~restart, self.games, moves))
+        if moves is not None:
+            moves = np.clip(moves, -1, self.rules.num_moves).astype(np.int32)
+            self.games = _play_if(~restart, self.games, moves)
+        self.games = _restart(restart, self._start, self.games)
 
         waiting = np.asarray(self.games._to_play) != self._colours
         if (waiting & (np.asarray(self.games.end) == 0)).any():
             ranking = self._player.rank(jax.random.key(random.integers(2**31)), self.games)
             self.games = _play_if(waiting, self.games, _best(ranking.scores, self.games))
-        planes, legal, result, over = jax.device_get(_look(self.games, self._colours))
-        return Seen(planes, legal, (result * self._colours).astype(float), over)
+        planes, legal, result, end = jax.device_get(_look(self.games, self._colours))
+        self._seen = Seen(planes, legal, (result * self._colours).astype(float), end)
+        return self._seen
+
+    @property
+    def seen(self) -> Seen:
+        if self._seen is None:
+            raise RuntimeError("call reset() first")
+        return self._seen
 
 
 _restart = jax.jit(jax.vmap(swap_if, (0, None, 0)))
@@ -87,4 +101,4 @@ def _look(game: jaxgo.State, colour: Array) -> tuple[Array, ...]:
     other = from_other_side(planes)
     planes = jnp.where(jaxgo.to_play(game) == colour, planes, other).astype(jnp.int8)
     legal = jaxgo.legal_moves(game).astype(jnp.int8)
-    return planes, legal, outcome_if_over(game), jaxgo.is_over(game)
+    return planes, legal, outcome_if_over(game), game.end

@@ -25,6 +25,7 @@ class GoEnv(gymnasium.Env):
     """One game. A step is the agent's move and the opponent's answer. An illegal move loses.
 
     The observation is the planes of `jaxgo.observe`, and `info["action_mask"]` has the legal moves.
+    `info["end"]` is a `jaxgo.End`: why the game ended, if it has.
     The reward, at the end, is `jaxgo.outcome` for the agent, with every stone counted as alive.
 
     Args:
@@ -39,7 +40,7 @@ class GoEnv(gymnasium.Env):
 
     def __init__(
         self,
-        size: int | tuple[int, int] | jaxgo.Rules = 9,
+        size: int | tuple[int, int] | jaxgo.Rules = 19,
         komi: float = 7.5,
         opponent: str | players.Player = "random",
         colour: Colour = "black",
@@ -47,33 +48,37 @@ class GoEnv(gymnasium.Env):
     ) -> None:
         self._table, self.render_mode = Table(1, size, komi, opponent, colour), render_mode
         self.observation_space, self.action_space = _spaces(self._table.rules)
-        self._is_playing = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        seen = self._table.play(self.np_random, np.zeros(1, int), np.ones(1, bool))
-        self._is_playing, self._legal = True, seen.legal[0]
-        return seen.planes[0].copy(), {"action_mask": seen.legal[0].copy()}
+        seen = self._table.play(self.np_random, None, np.ones(1, bool))
+        return seen.planes[0].copy(), self._info()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        seen = self._table.play(self.np_random, _moves([action], 1), np.zeros(1, bool))
-        reward = float(seen.reward[0]) if self._is_playing else 0.0
-        self._is_playing, self._legal = not seen.over[0], seen.legal[0]
-        info = {"action_mask": seen.legal[0].copy()}
-        return seen.planes[0].copy(), reward, bool(seen.over[0]), False, info
+        moves, was_over = _moves([action], 1), self._table.seen.end[0]
+        seen = self._table.play(self.np_random, moves, np.zeros(1, bool))
+        reward = 0.0 if was_over else float(seen.reward[0])
+        return seen.planes[0].copy(), reward, bool(seen.end[0]), False, self._info()
 
     def action_masks(self) -> np.ndarray:
         """The legal moves, under the name that maskable learners look for."""
-        return self._legal.astype(bool)
+        return self._table.seen.legal[0].astype(bool)
 
     def render(self) -> Any:
         return _diagrams(self._table)[0] if self.render_mode else None
 
+    def _info(self) -> dict[str, Any]:
+        seen = self._table.seen
+        return {"action_mask": seen.legal[0].copy(), "end": jaxgo.End(seen.end[0])}
+
 
 class GoVectorEnv(vector.VectorEnv):
-    """`num_envs` of `GoEnv` as one batch. The step after a game's last starts it again."""
+    """`num_envs` of `GoEnv` as one batch. The step after a game's last starts it again.
+
+    `reset(options={"reset_mask": chosen})` starts only the chosen games again.
+    """
 
     metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
         **GoEnv.metadata,
@@ -83,7 +88,7 @@ class GoVectorEnv(vector.VectorEnv):
     def __init__(
         self,
         num_envs: int,
-        size: int | tuple[int, int] | jaxgo.Rules = 9,
+        size: int | tuple[int, int] | jaxgo.Rules = 19,
         komi: float = 7.5,
         opponent: str | players.Player = "random",
         colour: Colour = "black",
@@ -94,24 +99,31 @@ class GoVectorEnv(vector.VectorEnv):
         self.single_observation_space, self.single_action_space = _spaces(self._table.rules)
         self.observation_space = vector.utils.batch_space(self.single_observation_space, num_envs)
         self.action_space = vector.utils.batch_space(self.single_action_space, num_envs)
-        self._ended = np.ones(num_envs, bool)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._ended = np.ones(self.num_envs, bool)
-        planes, *_, info = self.step(np.zeros(self.num_envs, int))
-        return planes, info
+        chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
+            raise ValueError(f"reset_mask must be {self.num_envs} booleans, not {chosen!r}")
+        return self._table.play(self.np_random, None, chosen).planes.copy(), self._info()
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
-        seen = self._table.play(self.np_random, _moves(actions, self.num_envs), self._ended)
-        self._ended, never = seen.over, np.zeros(self.num_envs, bool)
-        info = {"action_mask": seen.legal.copy(), "_action_mask": ~never}
-        return seen.planes.copy(), seen.reward, seen.over.copy(), never, info
+        moves, ended = _moves(actions, self.num_envs), self._table.seen.end != 0
+        seen, never = self._table.play(self.np_random, moves, ended), np.zeros(self.num_envs, bool)
+        return seen.planes.copy(), seen.reward, seen.end != 0, never, self._info()
+
+    def action_masks(self) -> np.ndarray:
+        """The legal moves in each game."""
+        return self._table.seen.legal.astype(bool)
 
     def render(self) -> Any:
         return tuple(_diagrams(self._table)) if self.render_mode else None
+
+    def _info(self) -> dict[str, Any]:
+        info = {"action_mask": self._table.seen.legal.copy(), "end": self._table.seen.end.copy()}
+        return info | {f"_{key}": np.ones(self.num_envs, bool) for key in info}
 
 
 def _spaces(rules: jaxgo.Rules) -> tuple[spaces.Space, spaces.Space]:

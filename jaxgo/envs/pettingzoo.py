@@ -12,10 +12,11 @@ from jaxgo.features.zero import from_other_side
 try:
     from gymnasium import spaces
     from pettingzoo import AECEnv
+    from pettingzoo.utils import OrderEnforcingWrapper
 except ImportError as error:
     raise ImportError("this environment needs jaxgo's `pettingzoo` extra") from error
 
-__all__ = ["GoEnv"]
+__all__ = ["GoEnv", "env"]
 
 _AGENTS = {jaxgo.BLACK: "black_0", jaxgo.WHITE: "white_0"}
 
@@ -82,6 +83,7 @@ class GoEnv(AECEnv):
             result = float(jaxgo.outcome(self.game))
             self.rewards = {agent: colour * result for colour, agent in _AGENTS.items()}
             self.terminations = dict.fromkeys(self.agents, True)
+            self.infos = {agent: {"end": jaxgo.End(int(self.game.end))} for agent in self.agents}
             self._accumulate_rewards()
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
@@ -96,3 +98,8 @@ class GoEnv(AECEnv):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+
+def env(**options: Any) -> AECEnv:
+    """A `GoEnv` with these arguments, in PettingZoo's wrapper that checks the order of calls."""
+    return OrderEnforcingWrapper(GoEnv(**options))

@@ -20,7 +20,7 @@ from jaxgo._files import write_atomically
 from jaxgo.features.zero import from_other_side, zero_planes
 from jaxgo.go.restarts import outcome_if_over, swap_if
 
-__all__ = ["Env", "Go", "State", "auto_reset", "make"]
+__all__ = ["Env", "Go", "State", "act_randomly", "auto_reset", "make", "save_svg"]
 
 _REMEMBERED = 8  # the boards in `jaxgo.observe`
 
@@ -170,6 +170,16 @@ def make(env_id: str) -> Go:
     if not (match := re.fullmatch(r"go_([0-9]{1,4})x\1", env_id)):
         raise ValueError(f'expected a square board\'s name, such as "go_9x9"; not {env_id!r}')
     return Go(size=int(match[1]))
+
+
+def save_svg(state: State, filename: str | os.PathLike[str], **options: Any) -> None:
+    """Write `state.to_svg(**options)` to a file."""
+    state.save_svg(filename, **options)
+
+
+def act_randomly(rng: Array, legal_action_mask: Array) -> Array:
+    """A uniform choice among the legal moves of each game."""
+    return jax.random.categorical(rng, jnp.where(legal_action_mask, np.float32(0), -np.inf))
 
 
 def auto_reset(

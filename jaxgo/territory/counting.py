@@ -40,7 +40,7 @@ class Count(NamedTuple):
     estimate: float
 
 
-def count(state: State, method: str = "default", *, weights: methods.Weights = None) -> Count:
+def count(state: State, method: str = "network", *, weights: methods.Weights = None) -> Count:
     """Find one game's dead stones, and count it. The arguments are as for `ownership`."""
     require_one_game(state)
     return count_with(state, methods.ownership(state, method, weights=weights))

@@ -39,7 +39,7 @@ METHODS = ("network", *_FIELDS, *_FIXED)
 
 
 def ownership(
-    position: State | ArrayLike, method: str = "default", *, weights: Weights = None
+    position: State | ArrayLike, method: str = "network", *, weights: Weights = None
 ) -> np.ndarray:
     """float32[..., rows, cols]: who will own each point, from -1 (White) to +1 (Black).
 
@@ -47,7 +47,7 @@ def ownership(
 
     Args:
         position: A state or its board, or a batch of either.
-        method: One of `METHODS`. The default is "network".
+        method: One of `METHODS`.
         weights: A file of the method's parameters, in place of those that ship.
     """
     predict, boards = predictor(method, weights), _boards(position)
@@ -55,7 +55,7 @@ def ownership(
 
 
 def dead_stones(
-    position: State | ArrayLike, method: str = "default", *, weights: Weights = None
+    position: State | ArrayLike, method: str = "network", *, weights: Weights = None
 ) -> np.ndarray:
     """bool[..., rows, cols]: the stones to take off before counting. See `ownership`."""
     predict, boards = predictor(method, weights), _boards(position)
@@ -70,7 +70,7 @@ def life(boards: np.ndarray, owner: np.ndarray) -> np.ndarray:
 
 def predictor(method: str, weights: Weights = None) -> Predictor:
     """A function from int8[games, rows, cols] to their ownership."""
-    if method in ("default", "network"):
+    if method == "network":
         params = parameters.shipped("ownership") if weights is None else network.load(weights)
         return functools.partial(_in_parts, functools.partial(_by_network, params))
     if method in _FIELDS:

@@ -35,9 +35,9 @@ class Scorer:
     """Counts games by one of the methods, or by "cooperative"."""
 
     def __init__(self, method: str, weights: methods.Weights) -> None:
-        self._method, self._predict = "network" if method == "default" else method, None
-        if method not in (choices := ("default", *methods.METHODS, "cooperative")):
-            raise ValueError(f"no method {method!r}: choose from {', '.join(choices[1:])}")
+        self._method, self._predict = method, None
+        if method not in (choices := (*methods.METHODS, "cooperative")):
+            raise ValueError(f"no method {method!r}: choose from {', '.join(choices)}")
         if method != "cooperative":
             self._predict = methods.predictor(method, weights)
         elif weights is not None:

@@ -57,6 +57,7 @@ class Position(NamedTuple):
     board: Board
     game: Transcript  # since the last set-up, for an outside program
     number: int  # of moves played
+    flaw: Literal["", "illegal", "off the board"] = ""  # of the last move, in a record
 
     def describe(self) -> dict[str, Any]:
         view = self.board.view
@@ -68,6 +69,7 @@ class Position(NamedTuple):
             "number": self.number,
             "prisoners": dict(zip("BW", self.board.state.prisoners.tolist(), strict=True)),
             "over": bool(view.end),
+            "flaw": self.flaw,
         }
 
     def _forbidden(self) -> dict[int, str]:
@@ -141,15 +143,18 @@ def _chained(key: bytes, node: Node) -> bytes:
 def _after(position: Position | None, node: Node, terms: Terms, rules: Rules) -> Position:
     if position is None or not values.STONES.keys().isdisjoint(node):
         position = _set_up(position, node, terms, rules)
-    board, game, number = position
+    board, game, number, flaw = position._replace(flaw="")
     for name in filter(values.MOVERS.__contains__, node):
         colour, move = values.MOVERS[name], _move(rules, name, node[name][0])
+        board = board.turned(colour)
         if move == values.OFF_BOARD:
-            move = rules.pass_move
+            move, flaw = rules.pass_move, "off the board"
+        elif not board.view.legal[move]:
+            flaw = "illegal"
         board, game, number = board.after(colour, move), game.after(colour, move), number + 1
     if "PL" in node and (turn := values.colour(node["PL"][0])):
         board = board.turned(turn)
-    return Position(board, game, number)
+    return Position(board, game, number, flaw)
 
 
 def _move(rules: Rules, name: str, text: str) -> int:

@@ -90,5 +90,15 @@ def test_illegal_moves_ties_truncation_and_pictures():
         ours.make("chess")
 
 
+def test_the_helpers_are_pgxs(tmp_path):
+    from pgx.experimental import act_randomly
+
+    key = jax.random.key(3)
+    masks = jax.random.bernoulli(key, 0.5, (64, 26))
+    assert (ours.act_randomly(key, masks) == act_randomly(key, masks)).all()
+    ours.save_svg(ours.Go(size=3).init(key), tmp_path / "game.svg", scale=2)
+    assert ElementTree.parse(tmp_path / "game.svg").getroot().tag.endswith("svg")
+
+
 def test_it_does_not_import_pgx():
     assert python("import sys, jaxgo.envs.pgx; print('pgx' in sys.modules)") == "False"

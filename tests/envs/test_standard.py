@@ -7,6 +7,7 @@ pytest.importorskip("pettingzoo")
 from gymnasium.utils.env_checker import check_env  # noqa: E402
 from pettingzoo.test import api_test  # noqa: E402
 
+import jaxgo  # noqa: E402
 from jaxgo.envs import pettingzoo  # noqa: E402
 
 NAME = "jaxgo.envs.gymnasium:jaxgo/Go-v0"
@@ -14,7 +15,7 @@ NAME = "jaxgo.envs.gymnasium:jaxgo/Go-v0"
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # advice that no board game can follow
 def test_pettingzoos_api_test():
-    api_test(pettingzoo.GoEnv(5, render_mode="ansi"), num_cycles=200)
+    api_test(pettingzoo.env(size=5, render_mode="ansi"), num_cycles=200)
 
 
 def test_each_agent_sees_its_own_side_and_gets_its_own_reward():
@@ -26,6 +27,7 @@ def test_each_agent_sees_its_own_side_and_gets_its_own_reward():
     env.step(25)
     env.step(25)
     assert env.rewards == {"black_0": 1, "white_0": -1} and all(env.terminations.values())
+    assert env.infos["white_0"] == {"end": jaxgo.End.PASSES}
 
 
 def test_gymnasiums_check_env():
@@ -49,7 +51,20 @@ def test_an_agent_that_only_passes_loses_every_game_with_either_colour():
     assert len(colours) > 10 and set(colours) == {0, 1}
 
 
+def test_a_mask_resets_only_its_games_and_info_says_why_one_ended():
+    envs = gymnasium.make_vec(NAME, 4, size=5)
+    envs.reset(seed=0)
+    before, *_ = envs.step(np.full(4, 12))
+    after, info = envs.reset(options={"reset_mask": np.arange(4) == 0})
+    assert not after[0, ..., :16].any() and (after[1:] == before[1:]).all()
+    assert envs.action_masks()[:, 12].tolist() == [True, False, False, False]
+    *_, info = envs.step(np.full(4, 12))
+    assert info["end"].tolist() == [jaxgo.End.NOT_YET, *[jaxgo.End.FORFEIT] * 3]
+
+
 def test_bad_arguments():
+    with pytest.raises(RuntimeError, match="reset"):
+        gymnasium.make(NAME, size=5).unwrapped.action_masks()
     with pytest.raises(ValueError, match="colour"):
         gymnasium.make(NAME, size=5, colour="red")
     with pytest.raises(ValueError, match="integer"):

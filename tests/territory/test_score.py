@@ -85,7 +85,7 @@ def test_doubtful_groups_are_flagged(jaxgo_, monkeypatch):
 
 def test_text_from_a_file_stays_text(jaxgo_, tmp_path):
     sgf.write("odd.sgf", record(result="<script>\x1b[2J"))
-    _, text = jaxgo_("score", "odd.sgf", "game.sgf", "--picture", "board.svg")
+    _, text = jaxgo_("score", "odd.sgf", "game.sgf", "--svg", "board.svg")
     assert "\x1b" not in text
     for name, caption in (("board.svg", "<script>"), ("board-2.svg", "recorded W+9.5")):
         picture = ElementTree.parse(tmp_path / name).getroot()
@@ -108,7 +108,7 @@ def test_a_saved_copy_has_the_marks_and_replaces_nothing(jaxgo_, tmp_path):
         (["--weights", "game.sgf"], "cannot load the parameters in game.sgf"),
         (["--method", "naive", "--weights", "game.sgf"], "takes no weights"),
         (["--komi", "nan"], "--komi"),
-        (["--picture", "game.sgf"], "pictures are SVG"),
+        (["--svg", "game.sgf"], "pictures are SVG"),
     ],
 )
 def test_bad_flags_give_one_line(jaxgo_, flags, message):

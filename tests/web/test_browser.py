@@ -114,6 +114,7 @@ def test_play_against_a_search_undo_resign_and_save(visit):
     assert (stones(page, "B"), stones(page, "W")) == ({"C3"}, white)
     press(page, "Resign")
     says(page, "White wins by resignation")
+    page.select_option("#seat-W", "random")  # who has played no move
     game = save(page)
     assert moves_of(game) == [("B", "C3"), ("W", answer)]
     assert (game.get_root().get("RE"), game.get_player_name("w")) == ("W+R", SEARCH)
@@ -165,6 +166,27 @@ def test_two_passes_bring_the_count_and_a_chain_can_be_revived(visit):
     page.mouse.click(*place(page, "A5"))
     says(page, "White wins by 0.5")
     assert stones(page, "dead") == set()
+    assert save(page).get_root().get("RE") == "W+0.5"
+
+
+def test_a_record_keeps_its_result_and_its_flaws_are_named(visit):
+    page = visit()
+    load(page, ENDING.replace("PL[B]", "RE[W+R];B[ca];W[eb](;B[zz];W[]TW[ee])(;B[ba])"))
+    says(page, "Black to play")
+    page.focus("#seat-W")
+    for key, words in zip("...v", ["is illegal", "E4", "off the board", "B5"], strict=True):
+        page.keyboard.press(key)
+        says(page, words)
+    page.keyboard.press("u")  # not the menu's "uct"
+    expect(page.locator("#seat-W")).to_have_value("")
+    for key in "v.":
+        page.keyboard.press(key)
+    says(page, "Black wins by 4.5 (recorded: W+R)")
+    assert not save(page).get_last_node().has_property("TB")
+    page.mouse.click(*place(page, "A5"))
+    says(page, "White wins by 0.5")
+    game = save(page)
+    assert game.get_root().get("RE") == "W+R" and len(game.get_last_node().get("TW")) == 3
 
 
 def test_two_engines_play_a_game_out_and_its_result_is_saved(visit):

@@ -1,9 +1,9 @@
 // The game tree. It knows no rules: each node's board comes from the server.
 //
 // A node has its SGF properties (`props`), `parent`, `children`, the child last visited (`chosen`)
-// and `depth`. It may have `added` (played here, not read from a file), `resigned` (a colour),
-// `dead` (points), `ending` (the count after two passes), `rate` (Black's win rate), and the
-// server's `board`, `fault`, `analysis`, `owners` and `count`.
+// and `depth`. It may have `added` (played here, not read from a file) with `by` (the seat),
+// `resigned` (a colour), `dead` (points), `ending` (the count after two passes), `rate` (Black's
+// win rate), and the server's `board`, `fault`, `analysis`, `owners` and `count`.
 
 import { Points, other } from "./points.js";
 
@@ -30,23 +30,34 @@ export class Game {
   toStored() {
     const { terms, seats, isOwn, name, isUnsaved } = this;
     const order = this.#all();
-    const nodes = flat(order, ({ props, added, resigned, dead, ending, rate }) =>
-      ({ props, added, resigned, dead, ending, rate }));
+    const nodes = flat(order, ({ props, added, by, resigned, dead, ending, rate }) =>
+      ({ props, added, by, resigned, dead, ending, rate }));
     const current = order.indexOf(this.node);
     return JSON.stringify({ format: FORMAT, terms, seats, isOwn, name, isUnsaved, current, nodes });
   }
 
-  /** The nodes for a file. A record keeps what it said; an own game gets its names and result. */
+  /** The nodes for a file, with an ending that was made here. A record keeps its names and result. */
   toEntries() {
-    const more = new Map();
-    if (this.isOwn) {
-      const end = this.mainEnd();
-      const root = { PB: [this.seats.B || "Human"], PW: [this.seats.W || "Human"] };
-      if (this.resultAt(end)) root.RE = [this.resultAt(end)];
-      more.set(end, end.ending ? this.#territory(end.ending) : {});
-      more.set(this.root, root);
+    const end = this.mainEnd();
+    const [atRoot, atEnd] = [{}, {}];
+    if (this.isOwn) Object.assign(atRoot, { PB: [this.#names("B")], PW: [this.#names("W")] });
+    if (end.added || end.resigned || end.dead) {
+      if (this.resultAt(end) && !this.root.props.RE) atRoot.RE = [this.resultAt(end)];
+      if (end.ending) Object.assign(atEnd, this.#territory(end.ending));
     }
-    return flat(this.#all(), (node) => ({ props: { ...node.props, ...more.get(node) } }));
+    return flat(this.#all(), (node) => ({
+      props: { ...node.props, ...(node === end && atEnd), ...(node === this.root && atRoot) },
+    }));
+  }
+
+  /** All who played a colour in the main line, since a seat can change hands. */
+  #names(colour) {
+    const seats = [];
+    for (let node = this.root; node; node = node.children[0]) {
+      if (moverOf(node) === colour) seats.push(node.by ?? this.seats[colour]);
+    }
+    const all = new Set(seats.length ? seats : [this.seats[colour]]);
+    return [...all].map((seat) => seat || "Human").join(" and ");
   }
 
   goTo(node) {
@@ -104,7 +115,8 @@ export class Game {
     const { node, turn } = this;
     let child = node.children.find((one) => moverOf(one) === turn && this.moveOf(one) === move);
     if (!child) {
-      child = grown(node, { props: { [turn]: [this.points.toSgf(move)] }, added: true });
+      const props = { [turn]: [this.points.toSgf(move)] };
+      child = grown(node, { props, added: true, by: this.seats[turn] });
       this.isUnsaved = true;
       if (this.isOwn) promote(child);
     } else if (this.seats[other(turn)]) {
@@ -143,7 +155,7 @@ export class Game {
   }
 
   #territory({ territory }) {
-    const marks = {};
+    const marks = { TB: undefined, TW: undefined }; // in place of a record's
     [...territory].forEach((owner, point) => {
       if (owner !== ".") (marks[`T${owner}`] ??= []).push(this.points.toSgf(point));
     });

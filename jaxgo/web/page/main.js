@@ -105,7 +105,7 @@ function choose(point) {
     const [dead, chain] = [node.dead ?? node.count.dead, points.chain(node.board.stones, point)];
     node.dead = dead.includes(point) ? dead.filter((at) => !chain.has(at)) : [...dead, ...chain];
     node.isMiscounted = true;
-    game.isUnsaved ||= game.isOwn;
+    game.isUnsaved = true;
   } else if (game.isOpen && stone === ".") {
     const why = { ko: "would repeat a position (ko)", suicide: "would be suicide" };
     const reason = why[node.board.forbidden[point]];
@@ -162,7 +162,10 @@ function markSize() {
   for (const button of $("sizes").children) button.ariaPressed = String(button.value === form.size.value);
 }
 
+let isKomiTyped = false;
+
 function usualKomi() {
+  if (isKomiTyped) return;
   const even = { japanese: 6.5, "new-zealand": 7 }[form.rules.value] ?? 7.5;
   form.komi.value = form.handicap.value > 0 ? 0.5 : even;
 }
@@ -184,6 +187,7 @@ const clicks = {
     setText("new-note", game?.isUnsaved ? "The game on the board is not saved." : "");
     if (game?.isOwn) [form.B.value, form.W.value] = [game.seats.B, game.seats.W];
     markSize();
+    isKomiTyped = false;
     $("new-dialog").showModal();
   },
   sizes({ target }) {
@@ -219,6 +223,7 @@ $("file").onchange = ({ target }) => {
   target.value = "";
 };
 form.size.oninput = markSize;
+form.komi.oninput = () => (isKomiTyped = true);
 form.handicap.oninput = form.rules.onchange = usualKomi;
 $("new-form").onsubmit = async (event) => {
   event.preventDefault();
@@ -230,6 +235,15 @@ $("new-form").onsubmit = async (event) => {
   }
 };
 
+// The keys that have no button.
+const ACTIONS = {
+  b: () => $("board").focus(),
+  v: act(() => {
+    const siblings = game.node.parent?.children ?? [game.node];
+    game.goTo(siblings[(siblings.indexOf(game.node) + 1) % siblings.length]);
+  }),
+};
+
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => {
   event.preventDefault();
@@ -237,11 +251,12 @@ document.ondrop = (event) => {
 };
 document.onkeydown = (event) => {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const isTaken = event.target.matches(key.length === 1 ? "select" : "select, input");
+  // A letter is ours even in a menu, where it would silently choose another player.
+  const isTaken = key.length > 1 && event.target.matches("select, input");
   if (event.defaultPrevented || isTaken || document.querySelector("dialog[open]")) return;
-  if (event.altKey || event.ctrlKey || event.metaKey || !(key === "b" || key in KEYS)) return;
+  if (event.altKey || event.ctrlKey || event.metaKey || !(key in ACTIONS || key in KEYS)) return;
   event.preventDefault();
-  if (key === "b") $("board").focus();
+  if (key in ACTIONS) ACTIONS[key]();
   else $(KEYS[key]).click();
 };
 document.onvisibilitychange = store;

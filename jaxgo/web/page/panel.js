@@ -6,6 +6,7 @@ import { COLOURS, other } from "./points.js";
 
 const MOST_VARIATIONS = 30;
 const MOST_CANDIDATES = 5;
+const FLAWS = { illegal: "is illegal here", "off the board": "is off the board, and counts as a pass" };
 
 const percent = (rate) => `${Math.round(100 * rate)}%`;
 const rounded = (number) => String(Math.round(1000 * number) / 1000);
@@ -44,11 +45,17 @@ function resultText(result, verb) {
 function statusText(game, view, work) {
   const { node, points, turn } = game;
   if (node.fault) return `Here ${node.fault}`;
-  if (!node.board) return node.parent?.board ? $("status").textContent : "Setting up the board…";
+  if (!node.board) {
+    if (!node.parent?.board) return "Setting up the board…";
+    const next = moverOf(node) && !node.children.length && other(moverOf(node));
+    return game.seats[next] ? `${COLOURS[next]} is thinking…` : $("status").textContent;
+  }
+  const recorded = !node.added && node === game.mainEnd() && rootText(game, "RE");
   if (view.isCounting(node)) {
     if (!node.count) return work ? "Counting…" : "Not counted";
     const { result, settled } = node.count;
-    if (node.board.over) return resultText(result, "wins");
+    const aside = recorded && recorded !== result ? ` (recorded: ${recorded.slice(0, 60)})` : "";
+    if (node.board.over) return resultText(result, "wins") + aside;
     return settled ? resultText(result, "leads") : "Too early for a true count";
   }
   if (node.resigned) return resultText(game.resultAt(node), "wins");
@@ -56,7 +63,8 @@ function statusText(game, view, work) {
     return `${COLOURS[turn]} is ${work.kind === "prepare" ? "compiling its search" : "thinking"}…`;
   }
   if (view.remark) return view.remark;
-  const recorded = !node.added && node === game.mainEnd() && rootText(game, "RE");
+  const flaw = FLAWS[node.board.flaw];
+  if (flaw) return `${COLOURS[moverOf(node)]}'s move ${flaw}.`;
   if (recorded) return resultText(recorded, "won");
   const move = game.moveOf(node);
   const did = move === points.pass ? "passed" : move !== null && `played ${points.name(move)}`;
