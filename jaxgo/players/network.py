@@ -1,5 +1,6 @@
 """A weights file as a player."""
 
+import dataclasses
 import functools
 import hashlib
 from pathlib import Path
@@ -15,10 +16,16 @@ from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
 from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
-from jaxgo.search import Evaluate, Puct, Search, gumbel
+from jaxgo.playout import patterns
+from jaxgo.search import Evaluate, Puct, Rollouts, Search, gumbel
 
 _LANES = 8
 _SIMULATIONS = 400
+# The shipped player for a board. A small network counts a close ending worse than a rollout does.
+STRONGEST: dict[tuple[int, int], tuple[str, dict[str, Any]]] = {
+    (9, 9): ("jaxgo-9x9", {"mixing": 0.5}),
+    (19, 19): ("alphago-19x19", {}),
+}
 
 
 def from_weights(
@@ -28,12 +35,20 @@ def from_weights(
     simulations: int = _SIMULATIONS,
     search: Literal["puct", "gumbel"] = "puct",
     exploration: float = 1.25,
+    mixing: float = 0.0,
     leaves: int | None = None,
 ) -> Player:
     """A network with a search; with 0 simulations, its policy alone."""
     if simulations < 0:
         raise ValueError(f"simulations must be 0 or more, not {simulations}")
+    if not 0 <= mixing <= 1:
+        raise ValueError(f"mixing must be from 0 to 1, not {mixing}")
     evaluate, params = (_deferred(name), None) if name in shipped() else _loaded(name)
+    if mixing and simulations:
+        evaluate, params = (
+            _WithRollouts(evaluate, mixing),
+            (params, patterns.load(patterns.SHIPPED)),
+        )
     puct = Search(evaluate, Puct(exploration), 1 if leaves is None else leaves)
     lanes = _LANES if leaves is None else 1
     player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes)
@@ -49,11 +64,21 @@ def kind_of(name: str) -> str | None:
     return _tensors.kind_of(shipped().get(name, name))
 
 
-def strongest_for(rules: Rules) -> str | None:
-    """The shipped network to play with on this board, if there is one."""
-    names = [name for name in shipped() if name.endswith(f"-{rules.rows}x{rules.cols}")]
-    # AlphaGo's have no value head. Of the others, the first by name does best against GNU Go.
-    return min(names, key=lambda name: name.startswith("alphago"), default=None)
+@dataclasses.dataclass(frozen=True)
+class _WithRollouts:
+    """As in AlphaGo, a leaf is worth (1 - mixing) x the network's value + mixing x a rollout."""
+
+    network: Evaluate
+    mixing: float
+
+    def __call__(self, params: Any, key: Array, states: State) -> tuple[Array, Array]:
+        network_key, rollout_key = jax.random.split(key)
+        logits, value = self.at_root(params, network_key, states)
+        result = Rollouts(patterns=True)(params[1], rollout_key, states)[1]
+        return logits, (1 - self.mixing) * value + self.mixing * result
+
+    def at_root(self, params: Any, key: Array, states: State) -> tuple[Array, Array]:
+        return self.network(params[0], key, states)
 
 
 def _loaded(name: str) -> tuple[Evaluate, Any]:

@@ -65,6 +65,7 @@ def make(spec: str, rules: Rules, **defaults: Any) -> Player | Program:
         if parameter.kind is parameter.KEYWORD_ONLY
     }
     options = {k: value for k, value in defaults.items() if k in wanted and value is not None}
+    options = getattr(maker, "keywords", {}) | options  # so that `identity` has them too
     for option, text in texts.items():
         if option not in wanted:
             raise ValueError(f"{name} has no option {option!r}; it has {_listed(wanted)}")
@@ -73,8 +74,8 @@ def make(spec: str, rules: Rules, **defaults: Any) -> Player | Program:
     if isinstance(player, Player):
         player.is_capped = "simulations" in options
         # Nothing tells when the code of a kind from outside this package has changed.
-        if getattr(maker, "func", maker).__module__.startswith(f"{__package__}."):
-            what = player.fingerprint or maker.__qualname__
+        if (function := getattr(maker, "func", maker)).__module__.startswith(f"{__package__}."):
+            what = player.fingerprint or function.__qualname__
             player.identity = repr((what, rules, sorted(options.items())))
     return player
 
@@ -96,7 +97,8 @@ def _maker(name: str, rules: Rules) -> Maker:
     from jaxgo.players import network
 
     if name == "best":
-        return _maker(network.strongest_for(rules) or _BEST_WITHOUT_NETWORK, rules)
+        name, options = network.STRONGEST.get(rules.size, (_BEST_WITHOUT_NETWORK, {}))
+        return functools.partial(_maker(name, rules), **options)
     if name.endswith(".safetensors") or name in network.shipped() or Path(name).is_file():
         if network.kind_of(name) == "alphago":
             return functools.partial(kinds()["alphago"], policy=name)

@@ -6,8 +6,7 @@ import pytest
 from flax import nnx
 
 import jaxgo
-from jaxgo import _tensors, arena, nets, players
-from jaxgo.players import network
+from jaxgo import arena, nets, players
 
 RULES = jaxgo.Rules.named("chinese", 5)
 
@@ -29,6 +28,7 @@ def weights(tmp_path_factory):
         ("uct:exploration=nan", "must be a number"),
         ("uct:playouts=wet", "one of heavy, light"),
         ("uct:1000", "NAME=VALUE"),
+        ("jaxgo-9x9:mixing=2", "from 0 to 1"),
         ("gnugo:level=11", "0 to 10"),
         ("gtp:", "needs a command"),
         ("gtp:no-such-program-here", "cannot find"),
@@ -46,12 +46,23 @@ def test_a_command_line_is_split_but_not_expanded():
     assert program.command[1:] == ("a b", "$HOME;x=1")
 
 
-def test_best_is_the_network_for_the_board_or_else_a_search(weights, monkeypatch):
-    shipped = {"alphago-5x5": weights.with_name("absent"), "zero-5x5": weights}
-    monkeypatch.setattr(network, "shipped", lambda: shipped)
-    monkeypatch.setattr(_tensors, "shipped", lambda: shipped)
-    assert players.make("best", RULES).fingerprint == players.make(str(weights), RULES).fingerprint
-    assert not players.make("best", jaxgo.Rules(6)).fingerprint
+def test_best_is_the_shipped_player_for_the_board_or_else_a_search():
+    def identity(spec, size):
+        return players.make(spec, jaxgo.Rules(size)).identity
+
+    assert identity("best", 9) == identity("jaxgo-9x9:mixing=0.5", 9) != identity("jaxgo-9x9", 9)
+    assert identity("best:mixing=0", 9) == identity("jaxgo-9x9:mixing=0", 9)
+    assert identity("best", 19) == identity("alphago-19x19", 19)
+    assert identity("best", 6) == identity("rave", 6)
+
+
+@pytest.mark.slow
+def test_rollouts_tell_an_untrained_network_who_has_won(weights):
+    stones = np.array([[0, 1, 0, 1, 0]] * 5)
+    states = jax.vmap(lambda komi: jaxgo.from_board(RULES, stones, komi=komi))(np.array([0.5, 30]))
+    player = players.make(f"{weights}:simulations=30,mixing=1", RULES)
+    won, lost = player.rank(jax.random.key(0), states).win_rate
+    assert won > 0.9 and lost < 0.1
 
 
 def test_players_that_compute_differently_differ_in_identity(weights):
