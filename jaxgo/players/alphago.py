@@ -14,11 +14,12 @@ from jax import Array
 from jaxgo._tensors import shipped
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
+from jaxgo.players._mixing import check_mixing, mixed_leaf
 from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
 from jaxgo.players.spec import kind
 from jaxgo.playout import patterns
-from jaxgo.search import Puct, Rollouts, Search
+from jaxgo.search import Puct, Search
 
 if TYPE_CHECKING:
     from jaxgo.nets import AlphaGoArchitecture
@@ -44,12 +45,8 @@ class Mixed:
     mixing: float
 
     def __call__(self, parts: Parts, key: Array, states: State) -> tuple[Array, Array]:
-        network_key, rollout_key = jax.random.split(key)
-        logits, value = self.at_root(parts, network_key, states)
-        if self.mixing:
-            result = Rollouts(patterns=True)(parts.rollout, rollout_key, states)[1]
-            value = (1 - self.mixing) * value + self.mixing * result
-        return logits, value
+        network = functools.partial(self.at_root, parts)
+        return mixed_leaf(network, parts.rollout, self.mixing, key, states)
 
     def at_root(self, parts: Parts, key: Array, states: State) -> tuple[Array, Array]:
         """The networks alone. They share the planes, which cost as much as a small one does."""
@@ -105,8 +102,7 @@ def _alphago(
 
 def _checked(mixing: float | None, has_value: bool, simulations: int, temperature: float) -> float:
     mixing = (0.5 if has_value else 1.0) if mixing is None else mixing
-    if not 0 <= mixing <= 1:
-        raise ValueError(f"mixing must be from 0 to 1, not {mixing}")
+    check_mixing(mixing)
     if mixing < 1 and not has_value:
         raise ValueError(f"a mixing of {mixing} needs a value network: give value=FILE")
     if simulations < 0 or temperature < 0:

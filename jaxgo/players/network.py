@@ -14,10 +14,11 @@ from jaxgo import _tensors
 from jaxgo._tensors import shipped
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
+from jaxgo.players._mixing import check_mixing, mixed_leaf
 from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
 from jaxgo.playout import patterns
-from jaxgo.search import Evaluate, Puct, Rollouts, Search, gumbel
+from jaxgo.search import Evaluate, Puct, Search, gumbel
 
 _LANES = 8
 _SIMULATIONS = 400
@@ -41,8 +42,7 @@ def from_weights(
     """A network with a search; with 0 simulations, its policy alone."""
     if simulations < 0:
         raise ValueError(f"simulations must be 0 or more, not {simulations}")
-    if not 0 <= mixing <= 1:
-        raise ValueError(f"mixing must be from 0 to 1, not {mixing}")
+    check_mixing(mixing)
     evaluate, params = (_deferred(name), None) if name in shipped() else _loaded(name)
     if mixing and simulations:
         evaluate, params = (
@@ -66,16 +66,14 @@ def kind_of(name: str) -> str | None:
 
 @dataclasses.dataclass(frozen=True)
 class _WithRollouts:
-    """As in AlphaGo, a leaf is worth (1 - mixing) x the network's value + mixing x a rollout."""
+    """An evaluator whose parameters are the network's and the rollout policy's."""
 
     network: Evaluate
     mixing: float
 
     def __call__(self, params: Any, key: Array, states: State) -> tuple[Array, Array]:
-        network_key, rollout_key = jax.random.split(key)
-        logits, value = self.at_root(params, network_key, states)
-        result = Rollouts(patterns=True)(params[1], rollout_key, states)[1]
-        return logits, (1 - self.mixing) * value + self.mixing * result
+        network = functools.partial(self.at_root, params)
+        return mixed_leaf(network, params[1], self.mixing, key, states)
 
     def at_root(self, params: Any, key: Array, states: State) -> tuple[Array, Array]:
         return self.network(params[0], key, states)
