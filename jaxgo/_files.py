@@ -1,9 +1,53 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Writing files so that neither a crash nor a slip in a command line loses one."""
 
 import os
+import re
 import shutil
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
+
+# What shows near the start of each kind of file that jaxgo writes.
+_MARKS = {
+    "sgf": rb"\(\s*;",
+    "svg": rb"<svg\b",
+    "png": rb"\A\x89PNG",
+    "pdf": rb"\A%PDF",
+    "json": rb"\A\s*[\[{]",
+    "jsonl": rb"\A\s*[\[{]",
+    "safetensors": rb"(?s)\A.{4}\0\0\0\0\{",
+}
+
+
+def check_output(
+    path: str | os.PathLike[str],
+    inputs: Iterable[str | os.PathLike[str] | None] = (),
+    kind: str | None = None,
+) -> None:
+    """Refuse, before the work is done, to write where something else would be lost.
+
+    Args:
+        path: The file to be written.
+        inputs: What the command reads. A folder stands for the game records in it.
+        kind: What is to be written, as its usual suffix; by default, the path's own suffix.
+
+    Raises:
+        ValueError: The path is a folder, an input under any name, or a file of another kind.
+    """
+    path = Path(path)
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder: name a file to write")
+    if not path.is_file():
+        return
+    kind = kind or path.suffix[1:].lower()
+    for source in filter(None, inputs):
+        places = [path, *(path.resolve().parents if kind == "sgf" else ())]
+        if os.path.exists(source) and any(place.samefile(source) for place in places):
+            raise ValueError(f"{path} is also an input: choose another file to write")
+    with path.open("rb") as file:
+        head = file.read(4096)
+    if head and not (kind in _MARKS and re.search(_MARKS[kind], head)):
+        raise ValueError(f"{path} exists, and is another kind of file: choose another to write")
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> None:
