@@ -12,7 +12,15 @@ from jaxgo.go.batching import batch_first, batch_last, per_game, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, Wide, is_empty
 from jaxgo.go.chains import Position, empty_points, keep_stopped, place
 from jaxgo.go.rules import BLACK, WHITE, Rules
-from jaxgo.go.state import End, State, grid_of, is_over, require_one_game, stones_of
+from jaxgo.go.state import (
+    End,
+    State,
+    grid_of,
+    is_over,
+    pass_would_end,
+    require_one_game,
+    stones_of,
+)
 
 
 class Illegal(enum.IntEnum):
@@ -104,8 +112,11 @@ def _advance(state: State, point: Point, moved: Array, stopped: Array, suicide: 
     move = grid.move_of(point)
     number = state.move_number + moved.astype(jnp.int32)
     end = jnp.where(number >= rules.max_moves, np.int8(End.MOVE_LIMIT), np.int8(End.NOT_YET))
-    passed_twice = (move == rules.pass_move) & (state.last_move == rules.pass_move)
-    end = jnp.where(passed_twice, np.int8(End.PASSES), end)
+    passes = move == rules.pass_move
+    end = jnp.where(passes & pass_would_end(state), np.int8(End.PASSES), end)
+    if (button := state._button) is not None:
+        takes = moved & passes & (button == 0)
+        button = jnp.where(takes, number * state._to_play.astype(jnp.int32), button)
     # The stones of a suicide are the opponent's prisoners.
     gain = (taken * state._to_play.astype(jnp.int32))[:, None] * np.array(
         [[BLACK, WHITE]], np.int32
@@ -118,6 +129,7 @@ def _advance(state: State, point: Point, moved: Array, stopped: Array, suicide: 
         end=jnp.where(moved, end, stopped),
         _to_play=jnp.where(moved, -state._to_play, state._to_play),
         _recent=jnp.where(moved[:, None, None, None], recent, state._recent),
+        _button=button,
     )
     return _settle(state, position, is_new=moved, in_turn=True)
 

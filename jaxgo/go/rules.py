@@ -15,13 +15,21 @@ MAX_SIZE = 52  # the largest board that SGF can name
 Ko = Literal["simple", "positional", "situational"]
 Scoring = Literal["area", "territory"]
 Compensation = Literal["none", "n", "n-1"]
+Tax = Literal["none", "seki", "all"]
+Ties = Literal["draw", "black"]
+Name = Literal[
+    "chinese", "japanese", "korean", "aga", "new-zealand", "tromp-taylor", "ing", "stone-scoring"
+]
 
 NAMED: dict[str, dict[str, Any]] = {
     "chinese": {"ko": "positional", "compensation": "n"},
     "japanese": {"ko": "simple", "scoring": "territory"},
+    "korean": {"ko": "simple", "scoring": "territory"},
     "aga": {"ko": "situational", "compensation": "n-1"},
     "new-zealand": {"ko": "situational", "suicide": True},
     "tromp-taylor": {"ko": "positional", "suicide": True},
+    "ing": {"ko": "situational", "suicide": True, "compensation": "n", "ties": "black"},
+    "stone-scoring": {"ko": "simple", "tax": "all"},
 }
 
 
@@ -37,6 +45,10 @@ class Rules:
         suicide: Whether a chain of two or more stones may take its own last liberty.
         scoring: "area" counts stones and territory; "territory" counts territory and prisoners.
         compensation: The points that White gets for n handicap stones.
+        tax: "seki" leaves the eyes of a seki uncounted, and "all" also takes two points from every
+            other group. The default is "seki" under territory scoring, and else "none".
+        ties: With "black", Black wins a level count, as under Ing's rules.
+        button: Whether the first pass earns half a point, and does not count towards the end.
         max_moves: The game ends after this many moves, passes included. The default is three
             times the number of points, and at least 64.
     """
@@ -46,6 +58,9 @@ class Rules:
     suicide: bool
     scoring: Scoring
     compensation: Compensation
+    tax: Tax
+    ties: Ties
+    button: bool
     max_moves: int
 
     def __init__(
@@ -56,6 +71,9 @@ class Rules:
         scoring: Scoring = "area",
         *,
         compensation: Compensation = "none",
+        tax: Tax | None = None,
+        ties: Ties = "draw",
+        button: bool = False,
         max_moves: int | None = None,
     ) -> None:
         rows, cols = _shape(size)
@@ -68,6 +86,9 @@ class Rules:
             "suicide": bool(_one_of("suicide", suicide, (False, True))),
             "scoring": _one_of("scoring", scoring, get_args(Scoring)),
             "compensation": _one_of("compensation", compensation, get_args(Compensation)),
+            "tax": _one_of("tax", tax or usual_tax(scoring), get_args(Tax)),
+            "ties": _one_of("ties", ties, get_args(Ties)),
+            "button": bool(_one_of("button", button, (False, True))),
             "max_moves": limit,
         }
         for name, value in fields.items():
@@ -75,7 +96,11 @@ class Rules:
 
     @classmethod
     def named(cls, name: str, size: int | tuple[int, int] = 19, **changes: Any) -> "Rules":
-        """The "chinese", "japanese", "aga", "new-zealand" or "tromp-taylor" rules."""
+        """A rule set by its name, with any changes.
+
+        The names are "chinese", "japanese", "korean", "aga", "new-zealand", "tromp-taylor", "ing"
+        and "stone-scoring".
+        """
         return cls(size, **{**NAMED[_one_of("the rule set", name, tuple(NAMED))], **changes})
 
     @property
@@ -95,6 +120,10 @@ class Rules:
     def num_moves(self) -> int:
         """The length of a legal mask or a policy: every point, then the pass."""
         return self.rows * self.cols + 1
+
+
+def usual_tax(scoring: str) -> Tax:
+    return "seki" if scoring == "territory" else "none"
 
 
 def _shape(size: Any) -> tuple[int, int]:

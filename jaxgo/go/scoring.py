@@ -9,12 +9,14 @@ from jax.typing import ArrayLike
 from jaxgo.go.batching import batch_first, batch_last, per_game, stage
 from jaxgo.go.bitboard import Grid, Points, count, union
 from jaxgo.go.rules import BLACK, WHITE, Rules
-from jaxgo.go.seki import uncounted
-from jaxgo.go.state import End, State, grid_of, require_one_game, stones_of
+from jaxgo.go.seki import count_groups, uncounted
+from jaxgo.go.state import End, State, button_holder, grid_of, require_one_game, stones_of
 
 
 def score(state: State, dead: ArrayLike | None = None) -> Array:
     """Black's points less White's, less komi and handicap compensation: float32.
+
+    The button and the tax count where the rules have them. A tie that Black wins is +0.5.
 
     Args:
         state: A game, finished or not.
@@ -23,9 +25,28 @@ def score(state: State, dead: ArrayLike | None = None) -> Array:
             leaves out the eyes of a seki and the points where a side must still connect.
     """
     marked = _dead_set(state, dead)
-    if dead is None or state.rules.scoring == "area":
-        return _score(state, marked)
-    return _final_count(state, marked)
+    rules = state.rules
+    is_plain = (
+        rules.tax == "none" if rules.scoring == "area" else dead is None and rules.tax != "all"
+    )
+    return _score(state, marked) if is_plain else _final_score(state, marked)
+
+
+def quick_score(state: State, dead: Array) -> Array:
+    """`score`, less its costly look at shapes unless a tax needs it: for a search's leaves."""
+    if state.rules.tax == "all":
+        return score(state, dead)
+    return _score(state, _dead_set(state, dead))
+
+
+def territory(state: State, dead: ArrayLike | None = None) -> tuple[Array, Array]:
+    """The final count's parts.
+
+    Returns:
+        int8[rows, cols], a side's colour on each point that counts as its territory, those of dead
+        stones included; and int32[2], the group tax that Black and that White pay.
+    """
+    return _territory(state, _dead_set(state, dead))[:2]
 
 
 def outcome(state: State, dead: ArrayLike | None = None) -> Array:
@@ -69,6 +90,38 @@ def white_bonus(rules: Rules, komi: Array, handicap: Array) -> Array:
     return komi + stones.astype(jnp.float32)
 
 
+def area_komi(state: State) -> Array:
+    """What to take from Black's lead in area to get the score by the game's own rules.
+
+    Territory scoring is area scoring in which each stone played, a handicap's too, costs a point.
+    So this is exact if both sides play equally many more stones. It takes a batch too.
+    """
+    bonus = _bonus(state)
+    if state.rules.scoring == "area":
+        return bonus
+    black, white = (lax.population_count(s).sum(-1, dtype=jnp.int32) for s in stones_of(state))
+    taken = state.prisoners[..., 1] - state.prisoners[..., 0]
+    return bonus + (black - white + taken).astype(jnp.float32)
+
+
+def area_lead(rules: Rules, owned: Points) -> Array:
+    """int32[batch]: the first side's lead in `areas` that were played out, after any group tax."""
+    points = count(owned)
+    if rules.tax == "all":
+        points -= 2 * jax.vmap(count_groups)(Grid(*rules.size).unpack(batch_first(owned))).T
+    return points[0] - points[1]
+
+
+def break_tie(rules: Rules, lead: Array) -> Array:
+    """Black's lead, with half a point for a tie that Black wins."""
+    return jnp.where(lead == 0, 0.5, lead) if rules.ties == "black" else lead
+
+
+def _bonus(state: State) -> Array:
+    bonus = white_bonus(state.rules, state.komi, state.handicap)
+    return bonus - button_holder(state).astype(jnp.float32) / 2 if state.rules.button else bonus
+
+
 def _dead_set(state: State, dead: ArrayLike | None) -> Array:
     require_one_game(state)
     if dead is None:
@@ -83,25 +136,45 @@ def _stones(state: State) -> Points:
     return jnp.stack(batch_last(stones_of(state)))
 
 
-@per_game
-def _score(state: State, dead: Array) -> Array:
+def _points(state: State, dead: Array) -> Array:
+    """int32[batch]: Black's lead on the board."""
     stones = _stones(state)
     points = count(areas(grid_of(state), stones & ~batch_last(dead)[None]))
     if state.rules.scoring == "territory":
         # A live stone is no point, and a dead one is a point for the opponent: both cost one.
         points += state.prisoners.T - count(stones)
-    lead = (points[0] - points[1]).astype(jnp.float32)
-    return lead - white_bonus(state.rules, state.komi, state.handicap)
+    return points[0] - points[1]
+
+
+def _with_komi(state: State, points: Array) -> Array:
+    return break_tie(state.rules, points.astype(jnp.float32) - _bonus(state))
+
+
+_one_games_points = per_game(_points)
+
+
+@per_game
+def _score(state: State, dead: Array) -> Array:
+    return _with_komi(state, _points(state, dead))
 
 
 @jax.jit
-def _final_count(state: State, dead: Array) -> Array:
-    grid = grid_of(state)
+def _final_score(state: State, dead: Array) -> Array:
+    _, tax, uncounted_points = _territory(state, dead)
+    lost = tax + uncounted_points
+    return _with_komi(state, _one_games_points(state, dead) - (lost[0] - lost[1]))
+
+
+@jax.jit
+def _territory(state: State, dead: Array) -> tuple[Array, Array, Array]:
+    rules, grid = state.rules, grid_of(state)
     stones = jnp.stack(stones_of(state))
     alive, owner = grid.unpack(stones & ~dead[None]), _ownership(state, dead)
     surrounded = jnp.stack([owner == BLACK, owner == WHITE]) & ~alive
-    lost = uncounted(alive, surrounded, grid.unpack(dead & (stones[0] | stones[1]))).sum((1, 2))
-    return _score(state, dead) - (lost[0] - lost[1]).astype(jnp.float32)
+    lost, tax = jnp.zeros_like(alive), jnp.zeros(2, jnp.int32)
+    if rules.scoring == "territory" or rules.tax != "none":
+        lost, tax = uncounted(rules, alive, surrounded, grid.unpack(dead & (stones[0] | stones[1])))
+    return jnp.where((surrounded & ~lost).any(0), owner, 0), tax, lost.sum((1, 2), dtype=jnp.int32)
 
 
 @per_game

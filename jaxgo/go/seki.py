@@ -1,4 +1,4 @@
-"""Surrounded points that territory scoring does not count.
+"""Surrounded points that the rules do not count.
 
 Players stop before the neutral points (,) are filled, and a seki keeps some for good:
 
@@ -21,6 +21,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int32
 
 from jaxgo.go.planes import around
+from jaxgo.go.rules import Rules
 
 Sides: TypeAlias = Bool[Array, "2 rows cols"]
 Labels: TypeAlias = Int32[Array, "2 rows cols"]
@@ -28,16 +29,28 @@ Labels: TypeAlias = Int32[Array, "2 rows cols"]
 _LARGEST_SINGLE_EYE = 6  # the rabbity six
 
 
-def uncounted(alive: Sides, surrounded: Sides, dead: Bool[Array, "rows cols"]) -> Sides:
-    """Of the points that each side's living stones surround, those that are worth nothing."""
+def uncounted(
+    rules: Rules, alive: Sides, surrounded: Sides, dead: Bool[Array, "rows cols"]
+) -> tuple[Sides, Int32[Array, "2"]]:
+    """Of the points that each side surrounds, those that are worth nothing; and its group tax."""
     neutral = ~(alive | surrounded).any(0, keepdims=True)
     # A side is taken to connect through any neutral point that it touches.
     solid = alive | (neutral & around(alive).any(0))
     territory = _after_connecting(solid, surrounded)
     groups = _labels(solid | surrounded)
-    weak = (solid | surrounded) & _lacks_two_eyes(groups, territory, dead)
-    shared = neutral & weak.all(0, keepdims=True)
-    return surrounded & (~territory | (_total(groups, weak & shared) > 0))
+    # A stone that connects is still a point by area.
+    lost = surrounded & ~territory & (rules.scoring == "territory")
+    if rules.tax != "none":
+        weak = (solid | surrounded) & _lacks_two_eyes(groups, territory, dead)
+        shared = neutral & weak.all(0, keepdims=True)
+        lost |= surrounded & (_total(groups, weak & shared) > 0)
+    eyes = jnp.minimum(_total(groups, surrounded & ~lost), 2 * (rules.tax == "all"))
+    return lost, jnp.where(groups == _numbers(solid), eyes, 0).sum((1, 2), dtype=jnp.int32)
+
+
+def count_groups(points: Sides) -> Int32[Array, "2"]:
+    """How many connected sets each side's points make."""
+    return (_labels(points) == _numbers(points)).sum((1, 2), dtype=jnp.int32)
 
 
 def _after_connecting(solid: Sides, surrounded: Sides) -> Sides:

@@ -42,8 +42,8 @@ def from_board(
         handicap: How many of the stones are handicap stones, for the rules' compensation.
 
     Raises:
-        ValueError: A chain has no liberty. Under `jit` or `vmap`, where the stones cannot be
-            seen, such a game is over instead, with `End.BAD_SETUP`.
+        ValueError: A chain has no liberty, or a number is out of range. Under `jit` or `vmap`,
+            where they cannot be seen, such a game is over instead, with `End.BAD_SETUP`.
     """
     _check_rules(rules)
     stones = stones if isinstance(stones, jax.Array) else np.asarray(stones)
@@ -56,16 +56,16 @@ def from_board(
         raise ValueError("stones must be BLACK (+1), WHITE (-1) or EMPTY (0)")
     if _is_known(to_play) and to_play not in (BLACK, WHITE):
         raise ValueError(f"to_play must be BLACK (+1) or WHITE (-1), not {to_play!r}")
-    if _is_known(komi) and not np.isfinite(komi):
+    if _is_known(komi) and not np.abs(komi) <= np.finfo(np.float32).max:
         raise ValueError(f"komi must be a finite number, not {komi}")
+    if _is_known(handicap) and not (
+        0 <= np.asarray(handicap) < 2**31 and handicap == int(handicap)
+    ):  # type: ignore[arg-type]
+        raise ValueError(f"handicap must be a number of stones, not {handicap}")
 
-    state, breathless = _set_up(
-        rules,
-        jnp.asarray(stones).astype(jnp.int8),
-        jnp.asarray(to_play).astype(jnp.int8),
-        jnp.asarray(komi).astype(jnp.float32),
-        jnp.asarray(handicap).astype(jnp.int32),
-    )
+    # As floats, since a narrower type would wrap a bad number round into a good one.
+    numbers = (jnp.asarray(x).astype(jnp.float32) for x in (stones, to_play, komi, handicap))
+    state, breathless = _set_up(rules, *numbers)
     if _is_known(breathless) and np.any(np.asarray(breathless)):
         name = move_name(rules, int(np.argmax(np.asarray(breathless))))
         raise ValueError(f"the chain at {name} has no liberty")
@@ -77,20 +77,27 @@ def _set_up(
     rules: Rules, stones: Array, to_play: Array, komi: Array, handicap: Array
 ) -> tuple[State, Array]:
     grid = Grid(*rules.size)
+    is_stone = jnp.abs(stones) == 1
+    is_sound = (is_stone | (stones == 0)).all() & (jnp.abs(to_play) == 1) & jnp.isfinite(komi)
+    is_sound &= (handicap >= 0) & (handicap % 1 == 0)
+    to_play = jnp.where(to_play < 0, np.int8(WHITE), np.int8(BLACK))
+    stones = jnp.where(is_stone, stones, 0).astype(jnp.int8)
     position, breathless = position_from(grid, stones * to_play)
+    is_sound &= ~breathless.any()
     state = State(
         rules=rules,
         komi=komi,
-        handicap=handicap,
+        handicap=handicap.astype(jnp.int32),
         move_number=jnp.int32(0),
         last_move=jnp.int32(-1),
         prisoners=jnp.zeros(2, jnp.int32),
-        end=jnp.where(breathless.any(), np.int8(End.BAD_SETUP), np.int8(End.NOT_YET)),
+        end=jnp.where(is_sound, np.int8(End.NOT_YET), np.int8(End.BAD_SETUP)),
         _to_play=to_play,
         _position=position,
         _legal=position.ko,
         _recent=jnp.zeros((RECENT, 2, grid.words), jnp.uint32),
         _history=None if rules.ko == "simple" else blank_history(rules),
+        _button=jnp.int32(0) if rules.button else None,
     )
     return begin(state), breathless
 

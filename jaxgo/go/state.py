@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxgo.go.bitboard import Grid
@@ -23,7 +24,7 @@ class End(enum.IntEnum):
     PASSES = 1  # two in a row
     MOVE_LIMIT = 2
     FORFEIT = 3  # the player to move tried an illegal move
-    BAD_SETUP = 4  # `from_board` met a chain without liberties under `jit`, where it cannot raise
+    BAD_SETUP = 4  # `from_board` met an impossible position under `jit`, where it cannot raise
 
 
 @jax.tree_util.register_dataclass
@@ -53,6 +54,7 @@ class State:
     _legal: Array  # a set of points, worked out by the move before
     _recent: Array  # [RECENT, 2, words]: Black's and White's stones, newest first
     _history: History | None  # only under superko
+    _button: Array | None = None  # only with one: its taker's colour x the move's number, or 0
 
     def replace(self, **changes: Any) -> "State":
         """A copy with some fields changed, such as `komi`."""
@@ -88,6 +90,21 @@ def to_play(state: State) -> Array:
 def is_over(state: State) -> Array:
     """Whether the game has ended. `state.end` says why."""
     return state.end != int(End.NOT_YET)
+
+
+def pass_would_end(state: State) -> Array:
+    """Whether the last move was a pass that another would answer. Taking the button is not."""
+    passed = state.last_move == state.rules.pass_move
+    if state._button is None:
+        return passed
+    return passed & (state._button != 0) & (jnp.abs(state._button) != state.move_number)
+
+
+def button_holder(state: State) -> Array:
+    """int8: who has the button's half point, or 0 if the rules have none. Until then, the mover."""
+    if state._button is None:
+        return state._to_play * np.int8(0)
+    return jnp.where(state._button == 0, state._to_play, jnp.sign(state._button).astype(jnp.int8))
 
 
 @jax.jit

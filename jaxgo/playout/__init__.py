@@ -13,8 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxgo._traces import kept
 from jaxgo.go.batching import per_game
-from jaxgo.go.bitboard import count
-from jaxgo.go.scoring import white_bonus
+from jaxgo.go.scoring import area_komi, area_lead, break_tie
 from jaxgo.go.state import State, grid_of, require_one_game
 from jaxgo.playout import engine, owners, patterns
 from jaxgo.playout.light import light_policy
@@ -28,7 +27,8 @@ class Playouts(NamedTuple):
     """The results of n playouts from one position.
 
     Attributes:
-        score: float32[n], Black's lead at the end of each, after komi.
+        score: float32[n], Black's lead at the end of each, after komi. Under territory scoring,
+            the playout's own stones cost neither side a point.
         length: int32[n], the moves that each played, passes included.
         ownership: float32[rows, cols], the mean owner of each point, from -1 (White) to +1.
         capped: bool[n], set where a playout was cut off in a cycle, and counted as it stood.
@@ -122,8 +122,8 @@ def _tally(each: int, stop: int) -> Callable[[Any, State, Array, Array], tuple[A
 
         def collect(results: tuple[Array, Array], done: engine.Finished) -> tuple[Array, Array]:
             table, owned = results
-            area = count(done.areas)
-            row = jnp.stack([area[0] - area[1], done.length, done.capped.astype(jnp.int32)], 1)
+            lead = area_lead(states.rules, done.areas)
+            row = jnp.stack([lead, done.length, done.capped.astype(jnp.int32)], 1)
             game = jnp.where(first[0] + done.job % each < stop, done.job // each, games)
             return table.at[done.job].set(row, mode="drop"), sums.add(owned, done.areas, game)
 
@@ -144,5 +144,5 @@ def _tally(each: int, stop: int) -> Callable[[Any, State, Array, Array], tuple[A
 
 def _summary(state: State, table: Array, owned: Array) -> Playouts:
     lead, length, capped = table.T
-    score = lead.astype(jnp.float32) - white_bonus(state.rules, state.komi, state.handicap)
+    score = break_tie(state.rules, lead.astype(jnp.float32) - area_komi(state))
     return Playouts(score, length, owned.astype(jnp.float32) / len(table), capped != 0)

@@ -22,7 +22,7 @@ from jaxgo.go.chains import Position, empty_points, keep_stopped, place_stone, r
 from jaxgo.go.mixing import mix
 from jaxgo.go.rules import BLACK, Rules
 from jaxgo.go.scoring import areas
-from jaxgo.go.state import State, grid_of, is_over
+from jaxgo.go.state import State, grid_of, is_over, pass_would_end
 
 # (grid, position, the last point played, uint32 random bits) -> a legal point or NOWHERE.
 Policy = Callable[[Grid, Position, Point, Array], Point]
@@ -162,7 +162,7 @@ def _starts(states: State, seeds: Array) -> Lanes:
     grid, position = grid_of(states), batch_last(states._position)
     # The first move obeys the game's own ko rule.
     banned = empty_points(grid, position) & ~batch_last(states._legal)
-    passed = (states.last_move == states.rules.pass_move).astype(jnp.int32)
+    passed = pass_would_end(states).astype(jnp.int32)
     zeros = jnp.zeros_like(states.move_number)
     return Lanes(
         job=zeros,

@@ -3,13 +3,10 @@
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxgo.go import scoring
-from jaxgo.go.rules import BLACK, WHITE
-from jaxgo.go.seki import uncounted
 from jaxgo.go.state import State, board, require_one_game
 from jaxgo.territory import methods, regions
 
@@ -61,10 +58,6 @@ def count_with(state: State, owner: np.ndarray) -> Count:
 
 @jax.jit
 def _count(state: State, dead: Array) -> tuple[Array, Array, Array, Array]:
-    area, colours = scoring.ownership(state, dead), np.array([[[BLACK]], [[WHITE]]], np.int8)
-    alive = (board(state)[None] == colours) & ~dead[None]
-    counted = (area[None] == colours) & ~alive
-    if state.rules.scoring == "territory":
-        counted &= ~uncounted(alive, counted, dead)
+    area, territory = scoring.ownership(state, dead), scoring.territory(state, dead)[0]
     bonus = scoring.white_bonus(state.rules, state.komi, state.handicap)
-    return scoring.score(state, dead), area, jnp.where(counted.any(0), area, 0), bonus
+    return scoring.score(state, dead), area, territory, bonus

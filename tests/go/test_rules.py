@@ -157,7 +157,7 @@ def test_named_rule_sets():
         (lambda: Rules((0, 5)), "1x1 to 52x52"),
         (lambda: Rules(9.5), "whole number"),
         (lambda: Rules(9, ko="super"), "ko must be one of"),
-        (lambda: Rules.named("korean"), "chinese"),
+        (lambda: Rules.named("mancala"), "chinese"),
         (lambda: jaxgo.new_game(9), "Rules"),
         (lambda: jaxgo.new_game(Rules(5), komi=float("nan")), "finite"),
         (lambda: jaxgo.new_game(Rules(9), handicap=10), "0 to 9"),
