@@ -1,7 +1,11 @@
-"""The game that a command starts from."""
+"""The game that a command starts from, and its rules."""
+
+from typing import Any
 
 from jaxgo import sgf
 from jaxgo.go.coordinates import parse_size
+from jaxgo.go.rule_names import rule_options
+from jaxgo.go.rules import NAMED
 
 
 def first_game(file: str, size: str | None) -> sgf.Record:
@@ -13,3 +17,12 @@ def first_game(file: str, size: str | None) -> sgf.Record:
     if size and parse_size(size) != (rows, cols):
         raise ValueError(f"--size is {size}, but {file} is {rows}x{cols}")
     return records[0]
+
+
+def rules_flag(name: str | None) -> dict[str, Any]:
+    """The arguments of `Rules` that `--rules` gives; none without it."""
+    if name is None:
+        return {}
+    if not (options := rule_options(name)):
+        raise ValueError(f"--rules must be one of {', '.join(NAMED)}; not {name!r}")
+    return options

@@ -8,6 +8,7 @@ import tyro
 from jaxgo import render
 from jaxgo.cli._output import err, out, print_json, printable
 from jaxgo.go.coordinates import move_name
+from jaxgo.go.rule_names import rules_text
 from jaxgo.go.rules import BLACK, WHITE, Ko
 from jaxgo.sgf.errors import SgfError
 from jaxgo.sgf.files import games_and_errors
@@ -16,7 +17,7 @@ from jaxgo.sgf.survey import Ending, endings
 
 @dataclasses.dataclass
 class Options:
-    """Read SGF files, replay each game, and report what is in it.
+    """Read game records, replay each game, and report what is in it.
 
     The exit status is 1 if some game cannot be read. An illegal move is only reported.
 
@@ -24,7 +25,7 @@ class Options:
     """
 
     files: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="FILE...")]
-    """SGF files, folders, or tar or zip archives."""
+    """SGF, GIB, NGF or UGF files, folders, or tar or zip archives."""
     ko: Ko | None = None
     """The ko rule; by default that of each game's rule set, or simple if it names none."""
     encoding: str | None = None
@@ -67,11 +68,13 @@ def _row(ending: Ending, with_board: bool) -> dict[str, Any]:
         "komi": record.komi,
         "handicap": record.handicap,
         "rules": record.rules_name,
+        "counted_by": rules_text(record.rules(), record.handicap),
         "ko": rules.ko,
         "black": record.black,
         "white": record.white,
         "result": record.result,
         "moves": len(record.moves),
+        "to_play": "black" if record.to_play == BLACK else "white",
         "black_stones": int((ending.stones == BLACK).sum()),
         "white_stones": int((ending.stones == WHITE).sum()),
         "first_illegal": ending.first_illegal,

@@ -3,13 +3,13 @@
 import dataclasses
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import tyro
 
 from jaxgo.cli._output import err, out, print_json, printable
-from jaxgo.go.rules import NAMED
+from jaxgo.cli._records import rules_flag
 from jaxgo.sgf.errors import SgfError
 from jaxgo.sgf.files import games_and_errors
 from jaxgo.sgf.survey import Ending, endings
@@ -19,22 +19,23 @@ from jaxgo.sgf.survey import Ending, endings
 class Options:
     """Find the dead stones of finished games, and count them under their own rules.
 
-    Only the final position decides: the record's marks and result are not used, except by the
-    method "cooperative". The exit status is 1 if some game cannot be read or counted.
+    Only the final position decides which stones are dead, except under the method "cooperative".
+    The exit status is 1 if some game cannot be read or counted.
 
     Example: jaxgo score game.sgf --svg game.svg
     """
 
     files: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="FILE...")]
-    """SGF files, folders, or tar or zip archives."""
+    """SGF, GIB, NGF or UGF files, folders, or tar or zip archives."""
     method: Annotated[str, tyro.conf.arg(metavar="NAME")] = "network"
     """network, crf, crf-elimination, crf-min-fill, crf-junction, crf-belief, mrf, mrf-cut, naive,
     influence, playouts or gnugo. Or cooperative: keep a label only if it gives the recorded
     result, or if network, crf and playouts agree."""
     weights: Path | None = None
     """A file of the method's parameters, in place of those that ship."""
-    rules: Literal["chinese", "japanese", "aga", "new-zealand", "tromp-taylor"] | None = None
-    """Count under these rules, whatever the record says."""
+    rules: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    """Count under these rules, whatever the record says: chinese, japanese, korean, aga,
+    new-zealand, tromp-taylor, ing or stone-scoring, or as KataGo spells them out."""
     komi: float | None = None
     """Count with this komi, whatever the record says."""
     encoding: str | None = None
@@ -42,7 +43,7 @@ class Options:
     board: bool = False
     """Show each final board, with its territory beside it."""
     svg: Path | None = None
-    """Draw each game: a folder, or an .svg file (later games get a number added)."""
+    """Draw each game: a folder, or an .svg file. Other files get a number added, to replace none."""
     save: Path | None = None
     """Copy each finished game into this folder, with its territory marked. No file is replaced."""
     json: bool = False
@@ -57,10 +58,9 @@ def run(options: Options) -> int:
     if options.komi is not None and not (math.isfinite(options.komi) and abs(options.komi) < 1e6):
         raise ValueError(f"--komi must be a number of points, not {options.komi}")
     scorer = report.Scorer(options.method, options.weights)
-    pictures = options.svg and report.Pictures(options.svg)
-    changes = (
-        {"scoring": "area", "compensation": "none", **NAMED[options.rules]} if options.rules else {}
-    )
+    pictures = options.svg and report.Pictures(options.svg, options.files)
+    copies = options.save and report.Copies(options.save, options.rules, options.komi)
+    changes = rules_flag(options.rules)
     status = 0
     for ending in endings(games_and_errors(options.files, options.encoding), **changes):
         try:
@@ -79,8 +79,8 @@ def run(options: Options) -> int:
         row = report.row(scored, options.rules, options.komi)
         if pictures and scored.count:
             row["svg"] = str(pictures.draw(scored))
-        if options.save and scored.count and scored.count.settled:
-            row["saved"] = str(report.save(scored, options.save, options.rules, options.komi))
+        if copies and scored.count and scored.count.settled:
+            row["saved"] = str(copies.save(scored))
         _print(row, report.diagram(scored) if options.board else None, options.json)
     return status
 
@@ -106,6 +106,10 @@ def _lines(row: dict[str, Any]) -> list[str]:
         return [f"{title}: no label kept ({recorded})", *notes]
     territory, prisoners = row["territory"], row["prisoners"]
     bonus = f" and {row['compensation']} for the handicap" if row["compensation"] else ""
+    if row["button"]:
+        bonus += f", the button to {row['button'].title()}"
+    if any(row["tax"].values()):
+        bonus += f"; group tax: Black {row['tax']['black']}, White {row['tax']['white']}"
     lines = [
         f"by {row['scoring']}, komi {row['komi']:g}{bonus}; "
         f"territory: Black {len(territory['black'])}, "

@@ -11,10 +11,14 @@ import tyro
 import jaxgo
 from jaxgo import render
 from jaxgo.cli._output import err, out, print_json, printable, progress_bar
+from jaxgo.cli._records import first_game, rules_flag
 from jaxgo.go.coordinates import lead_name, parse_size
+from jaxgo.go.rule_names import rules_text
+from jaxgo.sgf.terms import is_on_komi, is_on_rules
 
 if TYPE_CHECKING:
     from jaxgo.search.exact import Solution
+    from jaxgo.sgf import Record
 
 
 @dataclasses.dataclass
@@ -27,15 +31,17 @@ class Options:
     """
 
     file: Annotated[tyro.conf.Positional[str | None], tyro.conf.arg(metavar="FILE")] = None
-    """An SGF file, whose first game is used. Without one, the board is empty."""
+    """A game record, whose first game is used. Without one, the board is empty."""
     size: str | None = None
     """The empty board: a number, or ROWSxCOLS; 3 by default."""
     komi: float | None = None
     """By default the file's, or none."""
     move: int | None = None
     """Start after this many moves of the game; by default after all."""
-    ko: Literal["positional", "situational"] = "positional"
-    """The superko rule."""
+    rules: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    """A rule set that counts by area, such as chinese; by default the file's."""
+    ko: Literal["positional", "situational"] | None = None
+    """The superko rule; by default that of the rule set, or positional."""
     suicide: bool = False
     """Allow the suicide of two stones or more."""
     seconds: float = 120.0
@@ -82,6 +88,8 @@ def run(options: Options) -> int:
         print_json({"file": options.file, **row})
         return status
     out.print(f"{render.text(states[-1])}\n\n{_verdict(found)}, with komi {row['komi']:g}.")
+    if options.file or options.rules:
+        out.print(f"Rules: {row['rules']}, by area, with {states[-1].rules.ko} superko.")
     if found.best_moves:
         doubt = (
             ""
@@ -98,17 +106,21 @@ def run(options: Options) -> int:
 
 def _states(options: Options) -> list[jaxgo.State]:
     """Every state of the game so far, since superko forbids them all."""
+    changes = rules_flag(options.rules)
+    changes |= {"ko": options.ko} if options.ko else {}
+    changes |= {"suicide": True} if options.suicide else {}
     if options.file is None:
         if options.move is not None:
             raise ValueError("--move needs an SGF file")
-        rules = jaxgo.Rules(parse_size(options.size or "3"), options.ko, options.suicide)
+        rules = jaxgo.Rules(parse_size(options.size or "3"), **changes)
         return [jaxgo.new_game(rules, options.komi or 0.0)]
-    from jaxgo.cli._records import first_game
-
     record = first_game(options.file, options.size)
+    rules = record.rules(**changes) if options.rules else _files_rules(record, changes)
+    for note in record.warnings:
+        if not is_on_rules(note) and not (is_on_komi(note) and options.komi is not None):
+            err.print(printable(f"{options.file}: {note}"))
     if record.komi is None and options.komi is None:
         err.print(printable(f"{options.file} gives no komi, so there is none; see --komi"))
-    rules = record.rules(ko=options.ko, suicide=options.suicide, scoring="area")
     last = record.state(options.move, rules=rules)
     if jaxgo.is_over(last):
         err.print(
@@ -119,10 +131,24 @@ def _states(options: Options) -> list[jaxgo.State]:
     return [*(record.state(move, rules=rules) for move in range(int(last.move_number))), last]
 
 
+def _files_rules(record: "Record", changes: dict[str, Any]) -> jaxgo.Rules:
+    from jaxgo.search.exact.go import unsolvable
+
+    if not record.rules_name:
+        err.print(printable(f"{record.file} names no rules, so it is solved by area; see --rules"))
+        return record.rules(**{"ko": "positional", "scoring": "area", **changes})
+    rules = record.rules(**changes)
+    if lack := unsolvable(rules) if record.names_rules else "they are not known":
+        named = f"{record.file} names the rules {record.rules_name[:60]!r}"
+        raise ValueError(f"{named}, but {lack}; to solve it under others, give --rules chinese")
+    return rules
+
+
 def _row(state: jaxgo.State, found: "Solution", seconds: float) -> dict[str, Any]:
     return {
         "rows": state.rules.rows,
         "cols": state.rules.cols,
+        "rules": rules_text(state.rules, int(state.handicap)),
         "komi": float(state.komi),
         "to_play": "black" if jaxgo.to_play(state) == jaxgo.BLACK else "white",
         "value": found.value,

@@ -1,7 +1,8 @@
-"""Game records in SGF, FF[1] to FF[4].
+"""Game records in SGF, FF[1] to FF[4]; and in GIB, NGF and UGF.
 
-The layers, in reading order: `encoding` turns bytes into text, `grammar` text into a `Tree`, and
-`reader` a tree into a `Record`. `batches` plays records on the board, and `writer` goes back.
+The layers, in reading order: `archives` and `encoding` turn files into text, `grammar` or
+`servers` text into a `Tree`, and `reader` a tree into a `Record`, with `terms` for what it leaves
+unsaid. `batches` plays records on the board, and `writer` goes back.
 """
 
 from jaxgo.sgf.batches import Arrays, Replay, replay, to_arrays

@@ -1,7 +1,9 @@
 """Many records at once: as padded arrays, and played out on the board."""
 
+import collections
 import functools
 import operator
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -28,11 +30,14 @@ class Arrays(NamedTuple):
         moves: int16[games, length], padded with passes.
         colours: int8[games, length], padded with 0.
         lengths: int32[games], the moves before the padding.
-        komi: float32[games]; 0 where the file gives none.
+        komi: float32[games]; 0 where it is unknown.
         handicap: int32[games].
         winner: int8[games]; 0 for a draw or no result.
-        plain: bool[games]. True where the colours alternate and no stones are set up after the
-            first move, so that `jaxgo.play` alone follows the record, if its moves are legal.
+        plain: bool[games]. True where the colours alternate, no stones are set up after the first
+            move and play does not go on after two passes, so that `jaxgo.play` alone follows the
+            record, if its moves are legal.
+        has_komi: bool[games], whether `komi` is known.
+        has_result: bool[games], whether `winner` is known: with it, 0 is a draw.
     """
 
     stones: np.ndarray
@@ -43,6 +48,8 @@ class Arrays(NamedTuple):
     handicap: np.ndarray
     winner: np.ndarray
     plain: np.ndarray
+    has_komi: np.ndarray
+    has_result: np.ndarray
 
 
 class Replay(NamedTuple):
@@ -74,6 +81,11 @@ def to_arrays(records: Iterable["Record"], length: int | None = None) -> Arrays:
     for row, (game, count) in enumerate(zip(games, lengths, strict=True)):
         moves[row, :count], colours[row, :count] = game.moves[:count], game.colours[:count]
     alternate = (colours[:, 1:] * colours[:, :-1] <= 0).all(1)
+    passes = moves == rows * cols
+    for row in np.flatnonzero(passes.any(1)):
+        if games[row].rules().button:  # Taking it does not count towards the end.
+            passes[row, passes[row].argmax()] = False
+    resumes = (passes[:, :-2] & passes[:, 1:-1] & (colours[:, 2:] != 0)).any(1)
     return Arrays(
         stones=np.stack([game.stones for game in games]),
         moves=moves,
@@ -82,7 +94,9 @@ def to_arrays(records: Iterable["Record"], length: int | None = None) -> Arrays:
         komi=np.array([game.komi or 0 for game in games], np.float32),
         handicap=np.array([game.handicap for game in games], np.int32),
         winner=np.array([game.winner or 0 for game in games], np.int8),
-        plain=alternate & np.array([not game.setups for game in games]),
+        plain=alternate & ~resumes & np.array([not game.setups for game in games]),
+        has_komi=np.array([game.komi is not None for game in games]),
+        has_result=np.array([game.winner is not None for game in games]),
     )
 
 
@@ -99,7 +113,7 @@ def replay(
 
     Args:
         records: The games.
-        rules: The rules for all. By default the records' own, which must then agree.
+        rules: The rules for all. By default the records' own; those that they name must agree.
         move: Stop after this many moves, or at a game's end: one number, or one for each game.
         batch_size: How many games are played at once.
     """
@@ -119,7 +133,7 @@ def replay(
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
 
     # Scoring does not bear on play, so rules that differ only in it share a compilation.
-    playing = Rules(size, rules.ko, rules.suicide, max_moves=rules.max_moves)
+    playing = Rules(size, rules.ko, rules.suicide, button=rules.button, max_moves=rules.max_moves)
     order = np.argsort(stops, kind="stable")  # a batch takes as long as its longest game
     parts = []
     for start in range(0, len(games), batch_size):
@@ -190,7 +204,7 @@ def _play_batch(rules: Rules, games: list["Record"], stops: np.ndarray) -> tuple
             stones[row] = np.where(setup.points, setup.stones, stones[row])
         # The history for superko starts afresh at a set-up; the counts go on.
         edited = start(stones, to_play(states)).replace(
-            move_number=states.move_number, prisoners=states.prisoners
+            move_number=states.move_number, prisoners=states.prisoners, _button=states._button
         )
         states = _choose(np.isin(np.arange(len(games)), list(due)), edited, states)
 
@@ -270,12 +284,18 @@ def _common_size(games: list["Record"]) -> tuple[int, int]:
 
 def _common_rules(games: list["Record"]) -> Rules:
     limit = max(games, key=lambda game: len(game.moves)).rules().max_moves
-    by_name = {game.rules_name: game for game in games}
-    rule_sets = {game.rules(max_moves=limit) for game in by_name.values()}
-    if len(rule_sets) > 1:
-        names = ", ".join(sorted(repr(name) for name in by_name))
+    kinds = {(game.rule_set, game.names_rules): game for game in games}
+    rules = {kind: game.rules(max_moves=limit) for kind, game in kinds.items()}
+    named = {each for (_, is_named), each in rules.items() if is_named}
+    if len(named) > 1:
+        names = ", ".join(sorted(repr(name) for name, is_named in rules if is_named))
         raise ValueError(f"the records name different rules ({names}): pass the rules to use")
-    return rule_sets.pop()
+    counts = collections.Counter(rules[game.rule_set, game.names_rules] for game in games)
+    common = named.pop() if named else counts.most_common(1)[0][0]
+    if others := len(games) - counts[common]:
+        message = f"a batch has one rule set, and {others} of these records seem to have another"
+        warnings.warn(f"{message}: score those apart, or pass the rules to use", stacklevel=3)
+    return common
 
 
 def _size_text(size: tuple[int, int]) -> str:

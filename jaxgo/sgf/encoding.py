@@ -11,7 +11,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from jaxgo.sgf.errors import SgfError, excerpt
+from jaxgo.sgf.errors import MAX_GAMES, TOO_MANY, SgfError, excerpt
 from jaxgo.sgf.grammar import count_faults
 
 _BOMS = {
@@ -43,9 +43,11 @@ _SUPERSETS = {
     "utf-8-sig": "utf-8",
 }
 _ALIASES = {"windows-31j": "cp932", "x-sjis": "cp932", "x-gbk": "gbk", "windows-949": "cp949"}
-_DECLARED = re.compile(rb"CA\s?\[\s?([-\w]{1,30})\s?\]")
+_DECLARED = re.compile(rb"(?:CA\s?\[\s?|\nLang=)([-\w]{1,30})\s?[\]\n]")  # UGF has Lang
 _ROOT = re.compile(rb"(?=\(\s{0,4};\s{0,4}(?:GM|FF|CA|SZ)\[)")
 _BYTE_ESCAPE = re.compile(rb"([\x81-\xfe][\x80-\xfe])|([\x81-\xfe])\\([\\\]])")
+_STRETCH = re.compile(rb".{1,65536}[\x30-\xff]{0,65536}", re.DOTALL)
+_JUDGED = 1 << 20  # bytes of a game by which its encoding is told
 # A backslash right after such a letter is likelier to be the second half of a character.
 _SPLIT_CHARACTER = re.compile(r"[^\x00-\x7f]\\\\")
 _WORD = re.compile(r"([A-Za-z]?)([^\x00-\x7f]{1,100})(?=([A-Za-z]?))")
@@ -79,7 +81,10 @@ def decode(data: bytes, encoding: str | None = None) -> tuple[str, list[str]]:
         except UnicodeDecodeError as error:
             raise SgfError(f"the text is not {codec}", f"byte {error.start + 1}") from None
     # The games of a collection may come from different files.
-    games = [_decode_game(game) for game in _ROOT.split(data)]
+    parts = _ROOT.split(data, MAX_GAMES + 1)
+    if len(parts) > MAX_GAMES + 1:
+        raise SgfError(TOO_MANY)
+    games = [_decode_game(game) for game in parts]
     warnings = dict.fromkeys(warning for _, warning in games if warning)
     return "".join(text for text, _ in games), list(warnings)
 
@@ -100,12 +105,16 @@ def _decode_game(data: bytes) -> tuple[str, str | None]:
     if declared in (None, "utf-8") or data.isascii():
         with contextlib.suppress(UnicodeDecodeError):
             return data.decode(), None
-    readings = sorted(_readings(data, declared), key=lambda reading: reading[0])
-    best = (float("inf"), "", "")
-    for cost, codec, text in readings:
+    first = re.search(rb"[\x80-\xff]", data)
+    start = max(first.start() - _JUDGED // 2, 0) if first else 0
+    judged = data[start : start + _JUDGED]
+    best = (float("inf"), "", False)
+    for cost, codec, mend in sorted(_readings(judged, declared)):
         if cost < best[0]:
-            best = min(best, (cost + _FAULT * count_faults(text), codec, text))
-    _, codec, text = best
+            text = (_mended(judged) if mend else judged).decode(codec, "replace")
+            best = min(best, (cost + _FAULT * count_faults(text), codec, mend))
+    _, codec, mend = best
+    text = (_mended(data) if mend else data).decode(codec, "replace")
     name = _GUESSES.get(codec, codec)
     if "\ufffd" in text:
         return text, f"the text was read as {name}, but some of its bytes are not"
@@ -117,20 +126,24 @@ def _decode_game(data: bytes) -> tuple[str, str | None]:
     )
 
 
-def _readings(data: bytes, declared: str | None) -> Iterator[tuple[float, str, str]]:
-    """The cost, the codec and the text of each way to read the bytes."""
-    # Some programs escape bytes, not characters, and so put a backslash inside a character.
-    mended = _BYTE_ESCAPE.sub(lambda found: found[1] or found[2] + found[3], data)
+def _readings(data: bytes, declared: str | None) -> Iterator[tuple[float, str, bool]]:
+    """Each way to read the bytes: its cost, its codec, and whether they are mended first."""
+    mended = _mended(data)
+    samples = [_sample(data)] if mended == data else [_sample(data), _sample(mended)]
     for order, codec in enumerate(dict.fromkeys([declared or "utf-8", *_GUESSES])):
         prior = 0 if codec == declared else _UNDECLARED + order / 2
-        can_hide_brackets = codec in ("cp932", "gb18030", "cp950") and mended != data
-        for extra, source in enumerate([data, mended] if can_hide_brackets else [data]):
-            text = source.decode(codec, "replace")
-            yield (
-                prior + extra + _cost(codec, _sample(source).decode(codec, "replace")),
-                codec,
-                text,
-            )
+        can_hide_brackets = codec in ("cp932", "gb18030", "cp950")
+        for extra, sample in enumerate(samples if can_hide_brackets else samples[:1]):
+            yield prior + extra + _cost(codec, sample.decode(codec, "replace")), codec, bool(extra)
+
+
+def _mended(data: bytes) -> bytes:
+    """Some programs escape bytes, not characters, and so put a backslash inside a character."""
+    # In stretches, since a substitution holds every match in memory.
+    return b"".join(
+        _BYTE_ESCAPE.sub(lambda found: found[1] or found[2] + found[3], stretch[0])
+        for stretch in _STRETCH.finditer(data)
+    )
 
 
 def _sample(data: bytes) -> bytes:

@@ -1,7 +1,5 @@
 """Records from files, folders and archives. Nothing is unpacked to disk."""
 
-import bz2
-import gzip
 import lzma
 import os
 import tarfile
@@ -9,20 +7,21 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any, TypeAlias
+from typing import TypeAlias
 
-from jaxgo.sgf.errors import MAX_BYTES, SgfError
+from jaxgo.sgf.archives import Member, Unpacker, chunks_of, whole
+from jaxgo.sgf.errors import MAX_BYTES, TOO_LARGE, SgfError
 from jaxgo.sgf.reader import games_in, parse
 from jaxgo.sgf.record import Record
 
 Path: TypeAlias = str | os.PathLike[str]
 Contents: TypeAlias = Iterator[tuple[str, bytes] | SgfError]
 
-_COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_RECORDS = (".sgf", ".sgfs", ".mgt")
+_COMPRESSED = (".gz", ".bz2", ".xz")
+_RECORDS = (".sgf", ".sgfs", ".mgt", ".gib", ".ngf", ".ugf", ".ugi")
 _TARS = (".tar", ".tgz", ".tbz2", ".txz", *(f".tar{end}" for end in _COMPRESSED))
 _ARCHIVES = (".zip", *_TARS)
-_IN_FOLDERS = (*_RECORDS, *_ARCHIVES, *(f".sgf{end}" for end in _COMPRESSED))
+_IN_FOLDERS = (*_RECORDS, *_ARCHIVES, *(kind + end for kind in _RECORDS for end in _COMPRESSED))
 # RuntimeError is zipfile's answer to a password or an unknown method.
 _DAMAGE = (
     OSError,
@@ -84,13 +83,13 @@ def games_and_errors(paths: Iterable[Path], encoding: str | None) -> Iterator[Re
 
 
 def _contents(path: str) -> Contents:
-    """The name and the bytes of each SGF file that a path stands for."""
+    """The name and the bytes of each file of records that a path stands for."""
     is_empty = True
     for content in _folder(path) if os.path.isdir(path) else _file(path):
         is_empty = False
         yield content
     if is_empty:
-        yield SgfError("there is no .sgf file in it", file=path)
+        yield SgfError("there is no .sgf file in it, nor any .gib, .ngf, .ugf or .ugi", file=path)
 
 
 def _folder(path: str) -> Contents:
@@ -109,58 +108,29 @@ def _folder(path: str) -> Contents:
 def _file(path: str) -> Contents:
     name = path.lower()
     try:
-        if name.endswith(".zip"):
-            yield from _zip(path)
-        elif name.endswith(_TARS):
-            yield from _tar(path)
-        else:
-            with _COMPRESSED.get(os.path.splitext(name)[1], open)(path, "rb") as file:
-                yield path, _bounded(file)
+        with open(path, "rb") as file:
+            unpacker = Unpacker(os.fstat(file.fileno()).st_size)
+            if not name.endswith(_ARCHIVES):
+                yield path, whole(unpacker.plain(chunks_of(file)))
+                return
+            members = unpacker.zip_members if name.endswith(".zip") else unpacker.tar_members
+            for member in members(file):
+                if _is_wanted(member.name, _IN_FOLDERS):
+                    yield _member(f"{path}/{member.name}", member, unpacker)
     except _DAMAGE as error:
         yield _damaged(path, error)
 
 
-def _zip(path: str) -> Contents:
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.infolist():
-            if _is_wanted(member.filename, _IN_FOLDERS):
-                name = f"{path}/{member.filename}"
-                try:
-                    with archive.open(member) as file:
-                        yield _member(name, file)
-                except _DAMAGE as error:
-                    yield _damaged(name, error)
-
-
-def _tar(path: str) -> Contents:
-    with tarfile.open(path, "r:*") as archive:
-        while member := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]
-            if member.isfile() and _is_wanted(member.name, _IN_FOLDERS):
-                file = archive.extractfile(member)
-                assert file
-                yield _member(f"{path}/{member.name}", file)
-
-
-def _member(name: str, file: IO[bytes]) -> tuple[str, bytes] | SgfError:
+def _member(name: str, member: Member, unpacker: Unpacker) -> tuple[str, bytes] | SgfError:
     if name.lower().endswith(_ARCHIVES):
         return SgfError("an archive inside an archive is not read: unpack the outer one", file=name)
-    if not (opener := _COMPRESSED.get(os.path.splitext(name.lower())[1])):
-        return name, _bounded(file)
+    if member.size > MAX_BYTES:
+        return SgfError(TOO_LARGE, file=name)
     try:
-        with opener(file, "rb") as unpacked:
-            return name, _bounded(unpacked)
+        return name, whole(unpacker.plain(member.chunks))
     except _DAMAGE as error:
+        unpacker.check()  # that fault is the whole archive's
         return _damaged(name, error)
-
-
-def _bounded(file: IO[bytes]) -> bytes:
-    """The content, or just enough of it for the parser to refuse it as too large."""
-    chunks, size = [], 0
-    while size <= MAX_BYTES and (chunk := file.read(1 << 16)):
-        chunks.append(chunk)
-        size += len(chunk)
-    return b"".join(chunks)
 
 
 def _is_wanted(name: str, endings: tuple[str, ...]) -> bool:
@@ -169,6 +139,10 @@ def _is_wanted(name: str, endings: tuple[str, ...]) -> bool:
 
 
 def _damaged(path: str, error: Exception) -> SgfError:
+    if isinstance(error, SgfError):
+        return SgfError(error.cause, file=path)
+    if isinstance(error, lzma.LZMAError) and "limit" in str(error):
+        return SgfError(f"an xz dictionary may take {MAX_BYTES >> 20} MiB at most", file=path)
     if isinstance(error, OSError) and error.strerror:
         return SgfError(error.strerror, file=path)
     detail = (str(error) or type(error).__name__).splitlines()[0].rstrip(":")

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from jaxgo.sgf.errors import MAX_DEPTH, MAX_ITEMS, SgfError, excerpt
-from jaxgo.sgf.tree import Node, Tree, unchecked_tree, unix_lines
+from jaxgo.sgf.tree import Composed, Node, Tree, unchecked_tree, unix_lines
 
 # Every repeat is possessive, so that no input makes a pattern backtrack.
 _VALUE = r"\[((?:[^\\\]]++|\\.)*+)\]"
@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     rf"""{_GAP}(?:
         (?P<moves>(?:;[BW]\[[a-z][a-z]\]\s*+(?=[;()])){{1,4096}}+)
       | (?P<nested>(?:\(;[BW]\[[a-z][a-z]\]\s*+(?=\()){{1,4096}}+)
-      | (?P<property>(?P<node>;\s*+)?(?P<name>[A-Za-z]++)\s*+(?:(?P<first>{_VALUE})|(?=\[)))
+      | (?P<property>(?P<node>;\s*+)?(?P<name>[A-Za-z]{{1,100}}+)\s*+(?:(?P<first>{_VALUE})|(?=\[)))
       | (?P<mark>[;()])
       | (?P<points>(?:\[[a-z][a-z]\]){{2,4096}}+)
       | (?P<value>{_VALUE})
@@ -29,11 +29,12 @@ _VALUE_OR_REST = re.compile(r"\[((?:[^\\\]]++|\\.)*+)(\]|\\?\Z)", re.DOTALL)
 _PLAIN_MOVE = re.compile(r"[BW]\[..")
 _GAME_START = re.compile(r"\(\s*+(?:;[\s;]*+(?:[A-Za-z]++\s*+\[|[()]|\Z)|[A-Z]{1,2}\[)")
 _GAME_CONTENT = re.compile(r"(?:;\s*+[BW]|A[BW])\[[a-zA-Z]{2}\]")
-_ESCAPE = re.compile(r"\\(?:\n|(.))", re.DOTALL)
+_FIRST_HALF = re.compile(r"(?:[^\\:]++|\\.)*+(?=:)", re.DOTALL)
 _BALANCED = re.compile(r"\[((?:[^\\\[\]]++|\\.|\[[^\[\]]*+\])*+)\]", re.DOTALL)
 _SWALLOWED = re.compile(r"(?<![A-Za-z])[A-Z]{1,2}\[[^\[\]]*+\Z")
 
 _TEXTS = frozenset({"C", "GC", "N", "PB", "PW", "GN", "EV", "PC", "SO", "CP", "AN", "US"})
+_POINT_LISTS = frozenset({"AB", "AE", "AW", "TB", "TW"})
 _LONG_NAMES = {
     "addblack": "AB",
     "addempty": "AE",
@@ -86,6 +87,22 @@ def count_faults(text: str) -> int:
 def _swallows_a_property(raw: str) -> bool:
     """Whether a value, still escaped, ends like `Ann;B[pd`: the sign of a lost "]"."""
     return "[" in raw and bool(_SWALLOWED.search(raw))
+
+
+def _unescaped(raw: str) -> str:
+    # The text holds no carriage return, so one can stand in for a backslash that stays.
+    return raw.replace("\\\\", "\r").replace("\\\n", "").replace("\\", "").replace("\r", "\\")
+
+
+def _value(name: str, raw: str) -> str:
+    """A value as plain text, which remembers where it splits if its first colon does not tell."""
+    text = _unescaped(raw)
+    if "\\:" not in raw or name in _TEXTS:
+        return text
+    first = _FIRST_HALF.match(raw)
+    value = Composed(text)
+    value.middle = len(_unescaped(first[0])) if first else None
+    return text if value.middle == text.find(":") else value
 
 
 @functools.cache
@@ -142,9 +159,7 @@ class _Parser:
             assert token and token.lastgroup
             kind = token.lastgroup
             start, position = token.span(kind)
-            self.items += 1
-            if self.items > MAX_ITEMS:
-                raise self.error(f"a game may hold {MAX_ITEMS:,} nodes and values at most", start)
+            self.count(1, start)
             if kind == "property":
                 if token["node"]:
                     self.end_node(another_at=start)
@@ -182,6 +197,11 @@ class _Parser:
             else:
                 return self.close_all(), position
 
+    def count(self, items: int, position: int) -> None:
+        self.items += items
+        if self.items > MAX_ITEMS:
+            raise self.error(f"a game may hold {MAX_ITEMS:,} nodes and values at most", position)
+
     def add_name(self, name: str, start: int) -> None:
         name = _short_name(name)
         if self.node and name in ("B", "W") and ("B" in self.node or "W" in self.node):
@@ -200,9 +220,9 @@ class _Parser:
             raise self.error(f"the value [{excerpt(raw)}] has no property name before it", start)
         if "[" in raw and _swallows_a_property(raw):
             self.warn("a value ends like a property, so its ']' may be missing or escaped", start)
-        self.node[self.name].append(
-            "".join(filter(None, _ESCAPE.split(raw))) if "\\" in raw else raw
-        )
+        if len(raw) > 5 and self.name in _POINT_LISTS:
+            self.count(len(raw) // 3, start)  # as AB[aa,bb] will be split
+        self.node[self.name].append(_value(self.name, raw) if "\\" in raw else raw)
         self.value_start = start
         return self.node[self.name]
 

@@ -9,11 +9,21 @@ import numpy as np
 
 from jaxgo.go.rules import BLACK, EMPTY, WHITE, Rules
 from jaxgo.go.setup import handicap_moves
-from jaxgo.sgf import values
+from jaxgo.sgf import terms, values
 from jaxgo.sgf.encoding import decode
-from jaxgo.sgf.errors import MAX_BYTES, MAX_MOVES, MAX_SETUPS, SgfError, excerpt
+from jaxgo.sgf.errors import (
+    MAX_BYTES,
+    MAX_GAMES,
+    MAX_MOVES,
+    MAX_SETUPS,
+    TOO_LARGE,
+    TOO_MANY,
+    SgfError,
+    excerpt,
+)
 from jaxgo.sgf.grammar import parse_trees
 from jaxgo.sgf.record import Record, Setup
+from jaxgo.sgf.servers import server_tree
 from jaxgo.sgf.tree import Node, Tree, with_main_line
 
 T = TypeVar("T")
@@ -22,10 +32,13 @@ _MARKS = {"TB": BLACK, "TW": WHITE}
 _MORE = frozenset({*values.STONES, *_MARKS, "PL"})
 _DECIMAL = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _GAME_INFO = frozenset({"GM", "SZ", "KM", "HA", "RU", "RE", "PB", "PW", "AP", "TE", "KO", "HD"})
+_CLUES = frozenset({"AP", "RU", "DT", "PC", "SO", "TC", "TT"})
+_GAME_INFO |= _CLUES
+_LONGEST_INFO = 10_000
 
 
 def parse(data: bytes | str, *, file: str = "", encoding: str | None = None) -> list[Record]:
-    """Every game in some SGF.
+    """Every game in some SGF, or the game in some GIB, NGF or UGF.
 
     Args:
         data: The bytes of a file, or its text.
@@ -54,9 +67,12 @@ def games_in(data: bytes | str, file: str, encoding: str | None) -> Iterator[Rec
         raise TypeError(f"expected SGF as bytes or text, not {type(data).__name__}")
     try:
         if len(data) > MAX_BYTES:
-            raise SgfError(f"a file may hold {MAX_BYTES >> 20} MiB at most")
+            raise SgfError(TOO_LARGE)
         text, warnings = (data, []) if isinstance(data, str) else decode(bytes(data), encoding)
-        for index, (tree, slips) in enumerate(parse_trees(text)):
+        other = server_tree(text)
+        for index, (tree, slips) in enumerate([other] if other else parse_trees(text)):
+            if index == MAX_GAMES:
+                raise SgfError(TOO_MANY)
             try:
                 yield _Reader(tree, warnings + slips).record(file, index)
             except SgfError as error:
@@ -94,19 +110,22 @@ class _Reader:
         self.respell(0, "CA", ["UTF-8"])  # the tree is text now, and is written as UTF-8
         if "SZ" in self.info:
             self.respell(self.info["SZ"], "SZ", [f"{cols}:{rows}" if rows != cols else str(rows)])
-        komi, handicap = self.komi(), self.handicap()
+        stated_komi, stated_handicap = self.komi(), self.handicap()
         self.follow_main_line()
         stones = np.zeros(self.size, np.int8)
         if self.setups and self.setups[0].after == 0:
             stones = self.setups.pop(0).stones
-        elif handicap > 1 and self.colours[:1] != [BLACK]:
-            stones = self.implied_handicap(handicap)
-        elif handicap > 1 and WHITE in self.colours[:handicap]:
-            self.warnings.append(f"HA[{handicap}] is stated, but Black does not get those stones")
-        white_starts = (handicap > 1 or stones.sum() > 1) and stones.min() == 0 and stones.any()
-        last = self.colours[-1] if self.colours else BLACK if white_starts else WHITE
+        elif stated_handicap and stated_handicap > 1 and self.colours[:1] != [BLACK]:
+            stones = self.implied_handicap(stated_handicap)
         result = self.text("RE")
         winner, margin = values.result(result or "")
+        clues = self.clues(stones, margin, stated_komi)
+        handicap = terms.handicap(clues, stated_handicap, self.warnings)
+        named = terms.named_rules(clues)
+        komi = terms.komi(clues, handicap, stated_komi, named, self.warnings)
+        if komi is not None and komi != stated_komi:
+            self.respell(self.info.get("KM", 0), "KM", [values.number_text(komi)])
+        rule_set = named or terms.rules(clues, handicap, komi, self.warnings)
         return Record(
             size=self.size,
             komi=komi,
@@ -114,20 +133,46 @@ class _Reader:
             rules_name=self.text("RU"),
             result=result,
             winner=winner,
-            margin=margin,
+            margin=clues.margin,
             black=self.text("PB"),
             white=self.text("PW"),
             stones=stones,
             moves=np.array(self.moves, np.int16),
             colours=np.array(self.colours, np.int8),
-            to_play=self.to_play or -last,
+            to_play=self.to_play or self.next_in_turn(stones, handicap),
             setups=tuple(self.setups),
             territory=self.territory,
             tree=with_main_line(self.tree, self.line) if self.respelled else self.tree,
+            names_rules=bool(named),
+            rule_set=rule_set,
             file=file,
             index=index,
             warnings=tuple(self.warnings),
         )
+
+    def clues(self, stones: np.ndarray, margin: float | None, komi: float | None) -> terms.Clues:
+        info = {name: self.text(name) or "" for name in _CLUES.intersection(self.info)}
+        info["AP"] = self.program()
+        in_stones = values.is_in_stones(self.text("KM") or "") or "子" in (self.text("RE") or "")
+        is_ours = info["AP"].startswith("jaxgo")
+        if margin and margin % 0.5 == 0.25 and not (komi or 0) % 0.5 and not is_ours:
+            margin, in_stones = 2 * margin, True
+            self.warnings.append(f"the result is in stones, and was read as {abs(margin):g} points")
+        marks = None if self.setups else self.territory
+        moves, colours = self.moves, self.colours
+        return terms.Clues(info, stones, moves, colours, self.to_play, marks, margin, in_stones)
+
+    def program(self) -> str:
+        """The AP. Fox names itself in a second one."""
+        given = self.line[self.info["AP"]]["AP"] if "AP" in self.info else ()
+        return " ".join(text[:200].strip() for text in given[:10])
+
+    def next_in_turn(self, stones: np.ndarray, handicap: int) -> int:
+        if not self.colours:
+            is_head_start = stones.min() == 0 and stones.sum() > (0 if handicap else 1)
+            return WHITE if is_head_start else BLACK
+        is_placing = len(self.moves) < handicap and WHITE not in self.colours and not stones.any()
+        return BLACK if is_placing else -self.colours[-1]
 
     def follow_main_line(self) -> None:
         table = values.move_table(self.size)
@@ -205,7 +250,7 @@ class _Reader:
     def komi(self) -> float | None:
         # Cyberoro's files have TE for the event, KO for komi and HD for the handicap.
         name = "KO" if "KM" not in self.info and self.is_cyberoro("KO") else "KM"
-        program, points = self.text("AP") or "", self.size[0] * self.size[1]
+        program, points = self.program(), self.size[0] * self.size[1]
         komi = self.meaning(name, lambda text: values.komi(text, program, points))
         if komi is None:
             return None
@@ -221,12 +266,12 @@ class _Reader:
             self.respell(self.info[name], "KM", [values.number_text(komi)])
         return komi
 
-    def handicap(self) -> int:
+    def handicap(self) -> int | None:
         name = "HD" if "HA" not in self.info and self.is_cyberoro("HD") else "HA"
         handicap = self.meaning(name, values.handicap)
         if handicap:
             self.respell(self.info[name], "HA", [str(handicap)])
-        return handicap or 0
+        return handicap
 
     def is_cyberoro(self, name: str) -> bool:
         return self.info.get("TE") == self.info.get(name) == 0
@@ -257,7 +302,7 @@ class _Reader:
     def text(self, name: str) -> str | None:
         """A game-info property on one line; None if it is absent or blank."""
         given = self.line[self.info[name]][name] if name in self.info else ()
-        return next(filter(None, (" ".join(text.split()) for text in given)), None)
+        return next(filter(None, (" ".join(text[:_LONGEST_INFO].split()) for text in given)), None)
 
     def meaning(self, name: str, convert: Callable[[str], T | None]) -> T | None:
         return self.converted(self.info[name], name, convert) if name in self.info else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
-from jaxgo.sgf import batches, values
+from jaxgo.sgf import batches, terms
 from jaxgo.sgf.tree import Tree
 
 
@@ -33,8 +33,8 @@ class Record:
 
     Attributes:
         size: `(rows, cols)`.
-        komi: In points; None if the file gives none.
-        handicap: The number of handicap stones that the file states; 0 if it states none.
+        komi: In points; None if the file neither gives nor shows it.
+        handicap: The number of handicap stones, whether they are set up or played; or 0.
         rules_name: The rule set as the file names it, or None.
         result: The result as the file gives it, or None.
         winner: `BLACK`, `WHITE`, 0 for a draw; None if the result names none.
@@ -49,6 +49,8 @@ class Record:
         territory: int8[rows, cols], `BLACK` and `WHITE` on the points marked as theirs (dead
             stones included) when the game ends; None if there are no marks.
         tree: Every node, property and variation.
+        names_rules: Whether `rules_name` is a known rule set.
+        rule_set: The name of the rules by which it is counted: the file's, or those assumed.
         file: Where the record was read, or "".
         index: Its place among that file's games, from 0.
         warnings: What the reader had to mend or assume.
@@ -70,25 +72,28 @@ class Record:
     setups: tuple[Setup, ...]
     territory: np.ndarray | None
     tree: Tree
+    names_rules: bool
+    rule_set: str
     file: str = ""
     index: int = 0
     warnings: tuple[str, ...] = ()
 
     def rules(self, **changes: Any) -> Rules:
-        """The rules that the file names, with a move limit that the game fits in.
+        """The rules that the file names or shows, with a move limit that the game fits in.
 
-        With no known name: simple ko, no suicide, area scoring. `changes` are as for `Rules`.
+        Rules that are only assumed have simple ko and no suicide. `changes` are as for `Rules`.
         """
         limit = Rules(self.size).max_moves
         while limit <= len(self.moves):
             limit *= 2
-        named = values.rule_options(self.rules_name or "")
-        return Rules(self.size, **{**named, "max_moves": limit, **changes})
+        options = terms.options_of(self.rule_set) or {}
+        play = {} if self.names_rules else {"ko": "simple", "suicide": False}
+        return Rules(self.size, **{**options, **play, "max_moves": limit, **changes})
 
     def state(self, move: int | None = None, *, rules: Rules | None = None) -> State:
         """The game after `move` moves (by default, all), with the next mover's turn.
 
-        Illegal moves are played as recorded. Komi is 0 where the file gives none.
+        Illegal moves are played as recorded. Komi is 0 where the record has none.
 
         Raises:
             ValueError: The game has no such move, or sets up a chain with no liberty.

@@ -19,12 +19,15 @@ _AT_ONCE = 16 * _BATCH  # enough for batches of like length, few enough to keep 
 
 
 class Ending(NamedTuple):
-    """A record, its last state and board, and its first illegal move's number and reason."""
+    """A record, its last state and board, and its first illegal move's number and reason.
+
+    The number is 0, and the reason None, if every move is legal.
+    """
 
     record: Record
     state: State
     stones: np.ndarray
-    first_illegal: int | None
+    first_illegal: int
     reason: str | None
 
 
@@ -54,5 +57,5 @@ def _endings(rules: Rules, games: list[Record]) -> Iterator[Ending | SgfError]:
         if state.end == End.BAD_SETUP:
             yield bad_setup(game, state)
         else:
-            number = int(played.first_illegal[row]) or None
+            number = int(played.first_illegal[row])
             yield Ending(game, state, np.asarray(board(state)), number, played.reasons[row])

@@ -18,6 +18,12 @@ _SPECIAL = re.compile(r"[\\\]]|(?<=[A-Z])\[")
 _LINE_WIDTH = 80
 
 
+class Composed(str):
+    """A value whose first colon belongs to the text. `middle` is where its halves meet, if at all."""
+
+    middle: int | None = None
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)
 class Tree:
     """A run of nodes, and the variations that follow the last. The first is the main line.
@@ -106,11 +112,14 @@ def _pieces(tree: Tree) -> Iterator[str]:
 def _escaped(name: str, value: str) -> str:
     if value.isalnum():
         return value
-    text = _SPECIAL.sub(r"\\\g<0>", value)
-    if name in COMPOSED:
-        first, colon, rest = text.partition(":")
-        return first + colon + rest.replace(":", r"\:")
-    return text
+    if isinstance(value, Composed):
+        cut = value.middle
+        halves = [value] if cut is None else [value[:cut], value[cut + 1 :]]
+    elif name in COMPOSED:
+        halves = value.split(":", 1)
+    else:
+        return _SPECIAL.sub(r"\\\g<0>", value)
+    return ":".join(_SPECIAL.sub(r"\\\g<0>", half).replace(":", r"\:") for half in halves)
 
 
 def _checked(node: Mapping[str, str | Iterable[str]]) -> Node:
@@ -129,7 +138,9 @@ def _checked(node: Mapping[str, str | Iterable[str]]) -> Node:
 
 def unix_lines(text: str) -> str:
     """Text with each of SGF's four kinds of line break as a line feed."""
-    return re.sub(r"\r\n|\n\r|\r", "\n", text) if "\r" in text else text
+    if "\r" not in text:
+        return text
+    return text.replace("\r\n", "\n").replace("\n\r", "\n").replace("\r", "\n")
 
 
 def _spine(tree: Tree) -> Iterator[Tree]:

@@ -4,14 +4,14 @@ import functools
 import re
 import string
 import unicodedata
-from typing import Any
 
 import numpy as np
 
-from jaxgo.go.rules import BLACK, EMPTY, NAMED, WHITE, Rules
+from jaxgo.go.rules import BLACK, EMPTY, WHITE, Rules
 from jaxgo.sgf.errors import excerpt
 
 OFF_BOARD = -1
+PROGRAM = "jaxgo:2"  # our AP
 MOVERS = {"B": BLACK, "W": WHITE}
 STONES = {"AE": EMPTY, "AB": BLACK, "AW": WHITE}
 
@@ -31,27 +31,6 @@ _DRAWS = ("0", "draw", "jigo", "tie", "持碁", "ジゴ", "和棋", "和局", "�
 _WESTERN_WIN = re.compile(r"(b|w|black|white)(?: ?\+ ?| (?:wins|won)(?: by| on)? ?|$)(.*)")
 _WESTERN_LOSS = re.compile(r"(b|w|black|white) (?:resign|forfeit|lost|loses)")
 _EASTERN_WIN = re.compile(r"([黑黒흑白백])[棋方番]? ?([^黑黒흑白백]*[胜勝승][^黑黒흑白백]*)$")
-
-_RULE_SETS = {
-    "japanese": r"japan(ese)?|jpn?|korean?|kr|日本.*|[韩韓][国國].*|한국.*",
-    "chinese": r"chin(a|ese)( .*)?|cn|中[国國].*",
-    "aga": r"aga|bga|american|british|french",
-    "new-zealand": r"nz|new ?zealand",
-    "tromp-taylor": r"tromp ?taylor|tt",
-}
-_ING = re.compile(r"ing|goe|ing goe|[应應]氏.*")
-# KataGo's way to spell out rules that have no name.
-_SPELLED_OUT = re.compile(
-    r"ko(simple|positional|situational)score(area|territory)(?:tax[a-z]+?)?sui([01])"
-    r"(?:button[01])?(?:whb(n 1|n|0))?(?:fpok[01])?"
-)
-_STANDARD_NAMES = {
-    "chinese": "Chinese",
-    "japanese": "Japanese",
-    "aga": "AGA",
-    "new-zealand": "NZ",
-    "tromp-taylor": "Tromp-Taylor",
-}
 
 
 @functools.lru_cache(maxsize=16)
@@ -146,6 +125,10 @@ def komi(text: str, program: str, points: int) -> float | None:
     return sign * amount + 0.0
 
 
+def is_in_stones(komi: str) -> bool:
+    return "子" in komi or komi.replace(".", "").rstrip("0") in ("275", "325", "375")
+
+
 def number_text(number: float) -> str:
     return f"{number:.6f}".rstrip("0").rstrip(".")
 
@@ -177,34 +160,6 @@ def result(text: str) -> tuple[int | None, float | None]:
     else:
         return None, None
     return winner, winner * lead if lead else None
-
-
-def rule_options(text: str) -> dict[str, Any]:
-    """The arguments of `Rules` for a rule set's name."""
-    text = re.sub(r"[-_/]", " ", _plain(text))
-    text = re.sub(r"( rules)?( \(?[12][0-9]{3}\)?)?( rules)?$", "", text, count=1)
-    for name, spellings in _RULE_SETS.items():
-        if re.fullmatch(spellings, text):
-            return NAMED[name]
-    if _ING.fullmatch(text):
-        return {"ko": "situational", "suicide": True, "compensation": "n"}
-    if match := _SPELLED_OUT.fullmatch(text):
-        ko, scoring, suicide, bonus = match.groups()
-        compensation = {"n": "n", "n 1": "n-1"}.get(bonus, "none")
-        return dict(ko=ko, scoring=scoring, suicide=suicide == "1", compensation=compensation)  # noqa: C408
-    # With no known name, ban only what every rule set bans.
-    return {"ko": "simple"}
-
-
-def rules_text(rules: Rules, handicap: int) -> str:
-    """The name of the rules, or else the rules spelled out."""
-    for name, text in _STANDARD_NAMES.items():
-        # With no handicap, the compensation makes no difference.
-        alike = {"compensation": rules.compensation} if handicap < 2 else {}
-        if Rules.named(name, rules.size, max_moves=rules.max_moves, **alike) == rules:
-            return text
-    bonus = "" if rules.compensation == "none" else f"whb{rules.compensation.upper()}"
-    return f"ko{rules.ko.upper()}score{rules.scoring.upper()}taxNONEsui{rules.suicide:d}{bonus}"
 
 
 def _amount(text: str) -> float | None:

@@ -10,6 +10,8 @@ from jax.typing import ArrayLike
 
 from jaxgo._files import write_atomically
 from jaxgo.go.coordinates import parse_move
+from jaxgo.go.handicap import handicap_shown
+from jaxgo.go.rule_names import rules_text
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.sgf import values
 from jaxgo.sgf.reader import from_tree
@@ -17,6 +19,20 @@ from jaxgo.sgf.record import Record
 from jaxgo.sgf.tree import Tree, tree_text
 
 _LETTER = {BLACK: "B", WHITE: "W"}
+_NOT_SGF = (
+    ".gz",
+    ".bz2",
+    ".xz",
+    ".zip",
+    ".tar",
+    ".tgz",
+    ".tbz2",
+    ".txz",
+    ".gib",
+    ".ngf",
+    ".ugf",
+    ".ugi",
+)
 
 
 def from_moves(
@@ -25,7 +41,7 @@ def from_moves(
     *,
     komi: float | None = None,
     stones: ArrayLike | None = None,
-    handicap: int = 0,
+    handicap: int | None = None,
     to_play: int | None = None,
     black: str | None = None,
     white: str | None = None,
@@ -42,6 +58,7 @@ def from_moves(
         komi: What White adds to the count.
         stones: `[rows, cols]` of `BLACK`, `WHITE` and `EMPTY`, set up before the first move.
         handicap: The number of handicap stones. Give their points in `stones`, or as moves.
+            By default, Black's leading moves on an empty board are one, and `stones` are none.
         to_play: Whose turn it is at the start; needed only where there are no moves.
         black: Black's name.
         white: White's name.
@@ -51,23 +68,29 @@ def from_moves(
         properties: More properties for the root, such as `{"DT": "2024-03-09"}`.
     """
     rows, cols = rules.size
+    setup = _point_lists(rules, "A", stones)
+    played = [(_colour(colour), _move(rules, move)) for colour, move in moves]
+    start = np.zeros(rules.size, np.int8) if stones is None else np.asarray(stones)
+    shown = handicap_shown(start, played)
+    if handicap is None:
+        handicap = 0 if setup else shown
     info = {
         "GM": "1",
         "FF": "4",
         "CA": "UTF-8",
-        "AP": "jaxgo:1",
+        "AP": values.PROGRAM,
         "SZ": str(rows) if rows == cols else f"{cols}:{rows}",
-        "RU": values.rules_text(rules, handicap),
+        "RU": rules_text(rules, handicap),
         "KM": None if komi is None else values.number_text(_finite("komi", komi)),
-        "HA": str(operator.index(handicap)) if handicap else None,
+        "HA": str(operator.index(handicap)) if handicap or shown else None,
         "PB": black,
         "PW": white,
         "RE": result if result is None or isinstance(result, str) else _result_text(result),
-        "PL": None if to_play is None else _letter(to_play),
+        "PL": None if to_play is None else _LETTER[_colour(to_play)],
     }
     root = {name: text for name, text in info.items() if text is not None}
-    nodes = [{**root, **(properties or {}), **_point_lists(rules, "A", stones)}]
-    nodes += [{_letter(colour): _move_text(rules, move)} for colour, move in moves]
+    nodes = [{**root, **(properties or {}), **setup}]
+    nodes += [{_LETTER[colour]: values.point_text(rules.size, move)} for colour, move in played]
     for number, comment in (comments or {}).items():
         if not 0 <= number < len(nodes):
             raise ValueError(f"a comment is on move {number}, but there are {len(nodes) - 1} moves")
@@ -86,22 +109,24 @@ def write(path: str | os.PathLike[str], records: Record | Iterable[Record]) -> N
     """Save one record or several in a file. It is replaced whole, or not at all."""
     if not (text := to_text(records)):
         raise ValueError(f"{os.fspath(path)}: there are no records to write")
-    if os.fspath(path).lower().endswith((".gz", ".bz2", ".xz", ".zip", ".tar", ".tgz")):
-        raise ValueError(f"{os.fspath(path)}: records are written as plain text, so name it .sgf")
+    if os.fspath(path).lower().endswith(_NOT_SGF):
+        raise ValueError(
+            f"{os.fspath(path)}: records are written as plain text in SGF, so name it .sgf"
+        )
     write_atomically(path, text.encode(errors="replace"))
 
 
-def _letter(colour: int) -> str:
+def _colour(colour: int) -> int:
     if int(colour) not in _LETTER:
         raise ValueError(f"a colour is BLACK (+1) or WHITE (-1), not {colour!r}")
-    return _LETTER[int(colour)]
+    return int(colour)
 
 
-def _move_text(rules: Rules, move: int | str) -> str:
+def _move(rules: Rules, move: int | str) -> int:
     number = parse_move(rules, move) if isinstance(move, str) else operator.index(move)
     if not 0 <= number <= rules.pass_move:
         raise ValueError(f"move {number} is off the {rules.rows}x{rules.cols} board")
-    return values.point_text(rules.size, number)
+    return number
 
 
 def _point_lists(rules: Rules, prefix: str, board: ArrayLike | None) -> dict[str, list[str]]:

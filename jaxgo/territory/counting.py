@@ -5,12 +5,15 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from jax import Array
+from scipy import ndimage
 
 from jaxgo.go import scoring
+from jaxgo.go.rules import BLACK, WHITE
 from jaxgo.go.state import State, board, require_one_game
 from jaxgo.territory import methods, regions
 
 _SURE = 0.8  # of `methods.life`: a chance of 90%
+_MOST_STRAY = 2  # points in a run of dame that lie further from the walls
 
 
 class Count(NamedTuple):
@@ -23,9 +26,10 @@ class Count(NamedTuple):
         territory: int8[rows, cols], `BLACK` or `WHITE` on each point that counts as territory,
             those of dead stones included.
         ownership: float32[rows, cols], the method's own opinion, from -1 to +1.
-        settled: Whether the borders are closed. If not, the game is unfinished, and `estimate`
-            says more than `score`.
-        estimate: Black's expected lead by area: the sum of `ownership`, less White's bonus.
+        settled: Whether the borders are closed, but for dame. If not, the game is unfinished, and
+            `estimate` says more than `score`.
+        estimate: `score` if the game is settled; else Black's lead under the same rules if each
+            point goes as `ownership` expects.
     """
 
     score: float
@@ -48,16 +52,26 @@ def count_with(state: State, owner: np.ndarray) -> Count:
     stones = np.asarray(board(state))
     life = methods.life(stones[None], owner[None])[0]
     dead, doubtful = life < 0, (stones != 0) & (np.abs(life) < _SURE)
-    score, area, territory, bonus = jax.device_get(_count(state, dead))
+    score, area, territory, owed = jax.device_get(_count(state, dead))
     # One lone stone surrounds the whole board, but no method is sure of it.
     disputed = (area != 0) & (stones == 0) & (owner * area < 0.5)
-    settled = bool(regions.is_settled(np.where(disputed, 0, area)[None])[0])
-    estimate = float(owner.sum() - bonus)
+    dame = _dame(stones * ~dead, (area == 0) | disputed)
+    settled = bool(regions.is_settled(np.where(disputed, 0, area)[None] | dame[None])[0])
+    estimate = float(score if settled else owner.sum() - owed)
     return Count(float(score), dead, doubtful, territory, owner, settled, estimate)
+
+
+def _dame(alive: np.ndarray, nobodys: np.ndarray) -> np.ndarray:
+    """The areas, however long, that are too narrow for either side to make a point in."""
+    beside = [ndimage.binary_dilation(alive == colour) & nobodys for colour in (BLACK, WHITE)]
+    near = [ndimage.binary_dilation(points) for points in beside]
+    stray = nobodys & ~(beside[0] & near[1] | beside[1] & near[0])
+    areas = regions.components(nobodys[None])
+    return nobodys & (regions.total(areas, stray[None])[areas[0]] <= _MOST_STRAY)
 
 
 @jax.jit
 def _count(state: State, dead: Array) -> tuple[Array, Array, Array, Array]:
-    area, territory = scoring.ownership(state, dead), scoring.territory(state, dead)[0]
-    bonus = scoring.white_bonus(state.rules, state.komi, state.handicap)
-    return scoring.score(state, dead), area, territory, bonus
+    territory, tax = scoring.territory(state, dead)
+    owed = scoring.area_komi(state) + (tax[0] - tax[1])
+    return scoring.score(state, dead), scoring.ownership(state, dead), territory, owed

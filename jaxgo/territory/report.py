@@ -1,7 +1,9 @@
 """What `jaxgo score` tells of a record: facts, a diagram, a picture, and a marked copy."""
 
 import dataclasses
+import functools
 import itertools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from jaxgo import render, sgf
-from jaxgo._files import write_atomically
+from jaxgo._files import check_output, write_atomically
 from jaxgo.go.coordinates import lead_name, move_name
+from jaxgo.go.rule_names import rules_text
 from jaxgo.go.rules import BLACK, WHITE
-from jaxgo.go.scoring import white_bonus
+from jaxgo.go.scoring import territory, white_bonus
+from jaxgo.go.state import button_holder
 from jaxgo.sgf import values
 from jaxgo.sgf.survey import Ending
+from jaxgo.sgf.terms import is_on_komi, is_on_rules
 from jaxgo.territory import cooperative, methods, regions
 from jaxgo.territory.counting import Count, count_with
 
@@ -62,14 +67,15 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
     (record, state, stones, illegal, reason), count = scored.ending, scored.count
     head = {"file": record.file, "game": record.index + 1, "method": scored.method}
     recorded = {"recorded": record.result, "recorded_score": record.margin}
-    is_unknown = values.rule_options(record.rules_name or "") == values.rule_options("")
-    named = f"the rules {record.rules_name[:40]!r} are not known" if record.rules_name else None
     notes = [
-        *record.warnings,
+        *(
+            note
+            for note in record.warnings
+            if not (rules and is_on_rules(note)) and not (komi is not None and is_on_komi(note))
+        ),
         illegal and f"move {illegal} is illegal ({reason})",
-        not rules and is_unknown and f"{named or 'no rules are named'}, so the count is by area",
-        komi is None and record.komi is None and "no komi is given, so it is 0",
-        count and not count.settled and "the game looks unfinished, so this is an estimate by area",
+        komi is None and record.komi is None and "no komi is given, so it is counted as 0",
+        count and not count.settled and "the game looks unfinished, so this is an estimate",
         not count and "it is unfinished, or the methods differ and none gives the recorded margin",
     ]
     warnings = {"warnings": list(filter(None, notes))}
@@ -94,11 +100,14 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
         "score": round(count.score, 3),
         "result": _headline(count),
         **recorded,
+        "rules": rules_text(state.rules, record.handicap),
         "scoring": state.rules.scoring,
         "komi": round(float(state.komi), 3),
         "compensation": round(
             float(white_bonus(state.rules, state.komi, state.handicap) - state.komi)
         ),
+        "tax": dict(zip(_COLOURS, territory(state, count.dead)[1].tolist(), strict=True)),
+        "button": {BLACK: "black", WHITE: "white"}.get(int(button_holder(state))),
         "dead": names(count.dead),
         "doubtful": doubtful,
         "territory": {name: names(count.territory == colour) for name, colour in _COLOURS.items()},
@@ -119,42 +128,67 @@ def diagram(scored: Scored) -> str:
 
 
 class Pictures:
-    """Draws games into a folder, or into an SVG file and its numbered successors."""
+    """Draws games into a folder, or into an SVG file and its numbered successors.
 
-    def __init__(self, target: Path) -> None:
-        if target.suffix.lower() not in ("", ".svg") and not target.is_dir():
+    Only a file that the user named is ever replaced.
+    """
+
+    def __init__(self, target: Path, inputs: list[str]) -> None:
+        self._is_file = target.suffix.lower() == ".svg" and not target.is_dir()
+        if self._is_file:
+            check_output(target, inputs)
+        elif target.suffix and not target.is_dir():
             raise ValueError(f"pictures are SVG: name a folder or an .svg file, not {target}")
-        self._target, self._used = target, set[Path]()
+        self._target, self._names = target, _Names()
+        self._named = [target] if self._is_file else []
 
     def draw(self, scored: Scored) -> Path:
         assert scored.count
-        first = self._target
-        if first.suffix.lower() != ".svg":
-            first /= f"{_stem(scored)}.svg"
-        path = next(path for path in _numbered(first) if path not in self._used)
-        self._used.add(path)
         count, recorded = scored.count, scored.ending.record.result
         caption = _headline(count)
         caption += f" (recorded {recorded[:24]})" if recorded else ""
         caption += "; small squares mark doubt" if count.doubtful.any() else ""
+        first = self._target if self._is_file else self._target / f"{_stem(scored)}.svg"
+        path = self._named.pop() if self._named else self._names.free(first)
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, render.svg(scored.ending.state, _shades(scored), caption=caption))
         return path
 
 
-def save(scored: Scored, folder: Path, rules: str | None, komi: float | None) -> Path:
-    """Write the record with its territory marked, under a name that is free.
+class Copies:
+    """Saves games into a folder with their territory marked, under names that are free.
 
-    It names the `rules` and `komi` that were put in the record's place, which the marks follow.
+    A copy names the `rules` and `komi` that were put in the record's place, which its marks follow.
     """
-    assert scored.count
-    folder.mkdir(parents=True, exist_ok=True)
-    path = next(path for path in _numbered(folder / f"{_stem(scored)}.sgf") if not path.exists())
-    record, state, stones, *_ = scored.ending
-    terms = {"RU": (values.rules_text(state.rules, record.handicap),)} if rules else {}
-    terms |= {} if komi is None else {"KM": (values.number_text(komi),)}
-    sgf.write(path, cooperative.marked(record, scored.count, stones, scored.method, terms))
-    return path
+
+    def __init__(self, folder: Path, rules: str | None, komi: float | None) -> None:
+        self._folder, self._rules, self._komi, self._names = folder, rules, komi, _Names()
+
+    def save(self, scored: Scored) -> Path:
+        assert scored.count
+        record, state, stones, *_ = scored.ending
+        komi = record.komi if self._komi is None else self._komi
+        rules = {"RU": (rules_text(state.rules, record.handicap),)}
+        points = {} if komi is None else {"KM": (values.number_text(komi),)}
+        mark = functools.partial(cooperative.marked, record, scored.count, stones, scored.method)
+        copy = mark((rules if self._rules else {}) | ({} if self._komi is None else points))
+        if copy.komi != komi or (not self._rules and copy.rules() != record.rules()):
+            # The new marks would change what a reader assumes. Our own records are taken literally.
+            copy = mark({"AP": (values.PROGRAM,), "HA": (str(record.handicap),), **rules, **points})
+        self._folder.mkdir(parents=True, exist_ok=True)
+        sgf.write(path := self._names.free(self._folder / f"{_stem(scored)}.sgf"), copy)
+        return path
+
+
+class _Names:
+    """Finds names that no file has, by adding a number."""
+
+    def __init__(self) -> None:
+        self._left: dict[Path, Iterator[Path]] = {}
+
+    def free(self, first: Path) -> Path:
+        names = self._left.setdefault(first, _numbered(first))
+        return next(path for path in names if not os.path.lexists(path))
 
 
 def _shades(scored: Scored) -> np.ndarray:

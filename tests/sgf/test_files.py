@@ -94,7 +94,7 @@ def test_inspect_keeps_the_order_and_goes_on_past_bad_files(inspect):
         "B5",
     )
     expected = {"rows": 5, "cols": 5, "komi": 0.5, "moves": 9, "black_stones": 3, "white_stones": 3}
-    assert repeat.items() >= {**expected, "game": 2, "result": "W+R", "first_illegal": None}.items()
+    assert repeat.items() >= {**expected, "game": 2, "result": "W+R", "first_illegal": 0}.items()
     assert absent == {"file": "absent.sgf", "error": "absent.sgf: No such file or directory"}
     assert "the chain at A5 has no liberty" in bad["error"]
     assert last == repeat | {"file": "c.sgf", "game": 1}

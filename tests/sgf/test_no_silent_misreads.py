@@ -11,7 +11,7 @@ from jaxgo.gtp.transcript import Transcript
 
 @pytest.mark.parametrize(("text", "komi"), [("650.0", 6.5), ("375.00", 7.5), ("65", 65)])
 def test_a_large_komi_is_scaled_or_flagged(text, komi):
-    [game] = sgf.parse(f"(;KM[{text}])")
+    [game] = sgf.parse(f"(;RU[AGA]KM[{text}])")
     assert game.komi == komi and len(game.warnings) == 1
 
 

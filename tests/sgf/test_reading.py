@@ -8,7 +8,7 @@ import pytest
 from jaxgo import BLACK, WHITE, Rules, sgf
 from jaxgo.sgf import errors
 
-CLEAN = "(;GM[1]SZ[9]KM[6.5]PB[Ann]RE[B+2.5]AB[cc][dc]AW[gg]\n;W[ee]C[hi]\n;B[fe];W[])"
+CLEAN = "(;GM[1]SZ[9]RU[Japanese]KM[6.5]PB[Ann]RE[B+2.5]AB[cc][dc]AW[gg]\n;W[ee]C[hi]\n;B[fe];W[])"
 
 
 def one(data):

@@ -21,7 +21,9 @@ def random_tree(rng, depth=0):
         )
 
     variations = [random_tree(rng, depth + 1) for _ in range(rng.randrange(4) if depth < 3 else 0)]
-    root = [{"SZ": "9", "CA": "UTF-8"}] if depth == 0 else []
+    root = (
+        [{"SZ": "9", "CA": "UTF-8", "RU": "AGA", "HA": "0", "AP": "jaxgo:2"}] if depth == 0 else []
+    )
     return sgf.Tree(root + [node() for _ in range(rng.randint(1, 4))], variations)
 
 
@@ -79,7 +81,7 @@ def test_the_written_form():
         comments={1: "(;hi)"},
     )
     assert sgf.to_text(record).replace("\n", "") == (
-        "(;GM[1]FF[4]CA[UTF-8]AP[jaxgo:1]SZ[5:3]RU[Japanese]KM[0.5]PB[A\\]n\\\\n]RE[W+2.5]AB[ea]"
+        "(;GM[1]FF[4]CA[UTF-8]AP[jaxgo:2]SZ[5:3]RU[Japanese]KM[0.5]PB[A\\]n\\\\n]RE[W+2.5]AB[ea]"
         ";W[ac]C[(;hi)];B[])"
     )
 

@@ -21,7 +21,7 @@ from jaxgo.go.benson import safe_points
 from jaxgo.go.moves import play
 from jaxgo.go.planes import around
 from jaxgo.go.rules import BLACK, Rules
-from jaxgo.go.scoring import score, white_bonus
+from jaxgo.go.scoring import break_tie, score, white_bonus
 from jaxgo.go.setup import from_board
 from jaxgo.go.state import End, State, board, grid_of, is_over, require_one_game
 from jaxgo.search.exact.deepening import Method, iterative_deepening
@@ -177,14 +177,17 @@ def solve(
     `game` is as for `Go`, and the rest as for `iterative_deepening`.
 
     Raises:
-        ValueError: The rules have simple ko or territory scoring, or earlier states are missing.
+        ValueError: The rules have simple ko, territory scoring, a tax or a button; or earlier
+            states are missing.
     """
     go = Go(game)
     state, root = go.state, go.root()
     bonus = float(white_bonus(state.rules, state.komi, state.handicap))
+    tie = float(break_tie(state.rules, jnp.float32(0)))
 
     def for_black(found: Solution) -> Solution:
-        value, *bounds = (root.colour * x - bonus for x in (found.value, found.lower, found.upper))
+        leads = (root.colour * x - bonus for x in (found.value, found.lower, found.upper))
+        value, *bounds = (lead or tie for lead in leads)
         moves = [each for move in found.best_moves for each in sorted(go._alike(root, move))]
         return dataclasses.replace(
             found, value=value, lower=min(bounds), upper=max(bounds), best_moves=tuple(moves)
@@ -198,6 +201,17 @@ def solve(
     )
 
 
+def unsolvable(rules: Rules) -> str | None:
+    """Why the solver can prove nothing under these rules, if so."""
+    if rules.scoring != "area":
+        return "the solver counts by area, not by territory"
+    if rules.tax != "none" or rules.button:
+        return f"the solver counts plain area, with no {'button' if rules.button else 'tax'}"
+    if rules.ko == "simple":
+        return "under simple ko a game may never end: use positional or situational ko"
+    return None
+
+
 def _states_of(game: Game | State | Sequence[State]) -> list[State]:
     if isinstance(game, Game):
         game = game._states
@@ -207,10 +221,8 @@ def _states_of(game: Game | State | Sequence[State]) -> list[State]:
     for state in states:
         require_one_game(state)
     last = states[-1]
-    if last.rules.ko == "simple":
-        raise ValueError("under simple ko a game may never end: use positional or situational ko")
-    if last.rules.scoring != "area":
-        raise ValueError("the solver counts by area, not by territory")
+    if lack := unsolvable(last.rules):
+        raise ValueError(lack)
     if last.end in (End.FORFEIT, End.BAD_SETUP):
         raise ValueError(f"the game ended with {End(int(last.end)).name}, and has no margin")
     if len(states) <= last.move_number:

@@ -1,0 +1,251 @@
+"""The servers' own formats, as trees: Tygem's GIB, WBaduk's NGF and Pandanet's UGF.
+
+None has a specification. Each is told by its content, and holds one game.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+from jaxgo.go.rules import Rules
+from jaxgo.go.setup import handicap_moves
+from jaxgo.sgf import values
+from jaxgo.sgf.errors import MAX_ITEMS, MAX_MOVES, SgfError, excerpt
+from jaxgo.sgf.tree import Tree, unix_lines
+
+_GIB_FIELD = re.compile(r"\\\[(\w+)=(.*?)\\?\]")
+_GIB_RESULTS = {0: "B+", 1: "W+", 3: "B+R", 4: "W+R", 7: "B+T", 8: "W+T"}
+_NGF_MOVE = re.compile(r"PM..([BW])([A-Z])([A-Z])[A-Z]{0,2}")
+_NGF_SIDE = re.compile(r"(?P<B>black|[黑黒흑]|ดำ)|(?P<W>white|[白백]|ขาว)")
+_NGF_ENDINGS = {"R": "resign|中押|中[盘盤]|불계", "T": "time|[时時][间間]|超[时時]|시간"}
+_UGF_MOVE = re.compile(r"([A-Z])([A-Z]), *(?:([BW])[0-9]?|MK), *([0-9]+)(?:,.*)?")
+_UGF_RESULTS = {"D": "0", "N": "Void", "A": "Unfinished", "O": "Both lost"}
+_RANK = re.compile(r"(.*\S) ?(?:\(([^()]+)\)| ((?:[0-9]+\S*|\S[段단]\S?)))")
+_DATE = re.compile(r"([0-9]{4})[-/:]? ?([0-9]{1,2})[-/:]? ?([0-9]{1,2})")
+_LONGEST_LINE = 4096  # Longer ones hold pictures.
+
+
+def server_tree(text: str) -> tuple[Tree, list[str]] | None:
+    """The game and what had to be assumed, or None if the text is in none of these formats."""
+    head = unix_lines(text[:_LONGEST_LINE]).lstrip("\ufeff")
+    read: Callable[[_Game], None]
+    if re.match(r"\s*\\(HS|GS|\[GAME)", head):
+        read = _gib
+    elif re.match(r"(?:#.*\n|\s)*+\[header\]", head, re.IGNORECASE):
+        read = _ugf
+    elif re.match(r"GI.*\nGI|.*\n *[0-9]+ *\n(?:.*\n){3}(?: *-?[0-9.]+ *\n){3}", head):
+        read = _ngf
+    else:
+        return None
+    game = _Game(unix_lines(text).lstrip("\ufeff"))
+    try:
+        read(game)
+    except ValueError as error:
+        raise SgfError(str(error), f"line {game.line}" if game.line else "") from None
+    root = {name: value for name, value in game.root.items() if value}
+    return Tree([root, *game.moves]), game.warnings
+
+
+class _Game:
+    """A tree in the making."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self.line, self.size = text, 0, (19, 19)
+        self.root: dict[str, str | list[str]] = {"GM": "1", "FF": "4", "SZ": "19"}
+        self.moves: list[dict[str, str]] = []
+        self.points: list[tuple[int, int]] = []
+        self.warnings: list[str] = []
+
+    def lines(self) -> Iterator[str]:
+        for self.line, found in enumerate(re.finditer("(?m)^.*", self._text), 1):
+            if self.line > MAX_ITEMS:
+                raise ValueError(f"a game may hold {MAX_ITEMS:,} lines at most")
+            yield found[0][:_LONGEST_LINE].strip(" \t\0\x1a")
+        self.line = 0
+
+    def set_size(self, text: str) -> None:
+        self.size = values.board_size(text) or self.size
+        self.root["SZ"] = str(self.size[0])
+
+    def set_player(self, colour: str, text: str) -> None:
+        ranked = _RANK.fullmatch(text := " ".join(text[:200].split()))
+        self.root[f"P{colour}"] = ranked[1] if ranked else text
+        self.root[f"{colour}R"] = (ranked[2] or ranked[3]) if ranked else ""
+
+    def set_date(self, text: str) -> None:
+        if date := _DATE.match(text):
+            self.root["DT"] = "-".join(part.zfill(2) for part in date.groups())
+
+    def set_handicap(self, count: int, points: list[int]) -> None:
+        self.root["HA"] = str(count)
+        self.root["AB"] = [values.point_text(self.size, point) for point in points]
+
+    def point(self, row: int, col: int) -> str:
+        if not (0 <= row < self.size[0] and 0 <= col < self.size[1]):
+            raise ValueError(f"the point is off the {self.size[0]}x{self.size[1]} board")
+        return values.point_text(self.size, row * self.size[1] + col)
+
+    def play(self, colour: str | None, point: tuple[int, int] | None) -> None:
+        """Add a move or a pass. With no colour, it is that of whoever is to play."""
+        if len(self.moves) >= MAX_MOVES:
+            raise ValueError(f"a main line may hold {MAX_MOVES:,} moves at most")
+        after_black = "B" in self.moves[-1] if self.moves else self.root.get("AB")
+        self.moves.append({colour or "BW"[bool(after_black)]: self.point(*point) if point else ""})
+        self.points += [point] if point else []
+
+
+def _gib(game: _Game) -> None:
+    fields: dict[str, str] = {}
+    ended = False
+    for line in game.lines():
+        match line.split():
+            case ["INI", _, _, count, *_]:
+                stones = _number(count)
+                game.set_handicap(stones, handicap_moves(Rules(game.size), stones))
+            case ["STO", _, _, "1" | "2" as colour, col, row, *_]:
+                game.play("BW"[colour == "2"], (_number(row), _number(col)))
+            case ["STO", *_]:
+                raise ValueError(f"'{excerpt(line)}' is no move")
+            case ["SKI", *_]:
+                game.play(None, None)
+            case ["\\GE"]:
+                ended = True
+            case _ if field := _GIB_FIELD.fullmatch(line):
+                fields[field[1]] = field[2]
+                if field[1] == "GAMEINFOMAIN":
+                    fields.update(re.findall(r"(?:^|,)([A-Z]+):([^,]*)", field[2]))
+                    game.set_size(fields.get("LINE", ""))
+            case _ if ended and line == "\\HS":
+                raise ValueError("a second game starts here: save each in a file of its own")
+    tag = dict(re.findall(r"(?:^|,)([DGWZ])(-?[0-9]+)", fields.get("GAMETAG", "")))
+
+    def number(name: str, letter: str) -> int | None:
+        text = fields.get(name) or fields.get(f"GAME{name}") or tag.get(letter)
+        return _number(text) if text else None
+
+    # GONGJE is White's komi in tenths, and DUM is Black's in points.
+    if (komi := number("GONGJE", "G")) is not None:
+        game.root["KM"] = values.number_text(komi / 10 - (number("DUM", "D") or 0))
+    code, margin = number("GRLT", "W"), number("ZIPSU", "Z")
+    result = "" if code is None else _GIB_RESULTS.get(code, "")
+    game.root["RE"] = result + (
+        values.number_text(margin / 10) if margin and code in (0, 1) else ""
+    )
+    for colour, name in (("B", "GAMEBLACK"), ("W", "GAMEWHITE")):
+        game.set_player(colour, fields.get(f"{name}NAME") or fields.get(f"{name}NICK", ""))
+    game.set_date(fields.get("GAMEDATE", ""))
+    game.root |= {"GN": fields.get("GAMENAME", ""), "PC": fields.get("GAMEPLACE") or "Tygem"}
+    if not ended:
+        game.warnings.append("the closing \\GE is missing, so the file may be cut short")
+
+
+def _ngf(game: _Game) -> None:
+    lines = game.lines()
+    head = [next(lines, "") for _ in range(11)]
+    if head[0].startswith("GI") and head[1].startswith("GI"):  # an older layout
+        title, white, black, _, _, date, size, stones, _, komi, count = (x[2:] for x in head)
+        place = result = ""
+    else:
+        title, size, white, black, place, stones, _, komi, date, _, result = head
+        count = next(lines, "")
+    game.set_size(size)
+    for line in lines:
+        if move := _NGF_MOVE.fullmatch(line.upper()):
+            col, row = (ord(letter) - ord("B") for letter in move.group(2, 3))
+            game.play(move[1], None if col == row == -1 else (row, col))
+        elif line.upper().startswith("PM"):
+            raise ValueError(f"'{excerpt(line)}' is no move")
+    if handicap := _number(stones):
+        game.set_handicap(handicap, _ngf_handicap(game, handicap))
+    # An even game's half point is left unwritten.
+    game.root["KM"] = f"{komi}.5" if not handicap and komi.isdecimal() else komi
+    game.root |= {"RE": _ngf_result(result), "GN": title, "PC": place or "WBaduk"}
+    game.set_player("B", black)
+    game.set_player("W", white)
+    game.set_date(date)
+    if count.isdecimal() and len(game.moves) < _number(count):
+        game.warnings.append(f"{count} moves are announced, so the file may be cut short")
+
+
+def _ngf_handicap(game: _Game, count: int) -> list[int]:
+    points = handicap_moves(Rules(game.size), count)
+    if count != 3:
+        return points
+    # Programs that read NGF differ on the third corner. Play comes first to the empty one.
+    corners = handicap_moves(Rules(game.size), 4)[2:]
+    nearby = (
+        corner
+        for row, col in game.points
+        for corner in corners
+        if max(abs(row - corner // game.size[1]), abs(col - corner % game.size[1])) <= 1
+    )
+    corners.remove(next(nearby, corners[1]))
+    game.warnings.append("the third handicap stone was put in the corner that play reaches last")
+    return points[:2] + corners
+
+
+def _ngf_result(text: str) -> str:
+    """Such as "White Win by Resign!" or "黒5.5目勝 >> 白(64):黒(76)", as SGF spells it."""
+    said = text[:200].partition(">>")[0].lower()
+    if not (side := _NGF_SIDE.search(said)):
+        return text
+    rest = said[side.end() :]
+    lost = re.search(r"\blos[et]|^ resign|[负負敗패]", rest)
+    winner = "BW"[(side.lastgroup == "W") != bool(lost)]
+    for ending, words in _NGF_ENDINGS.items():
+        if re.search(words, rest):
+            return f"{winner}+{ending}"
+    margin = re.search(r"[0-9]+(?:\.[0-9]+)?", rest)
+    points = float(margin[0] if margin else 0) + 0.5 * bool(re.search("[半반]", rest))
+    return f"{winner}+{values.number_text(points) if points else ''}"
+
+
+def _ugf(game: _Game) -> None:
+    header: dict[str, list[str]] = {}
+    stones: dict[str, list[str]] = {"AB": [], "AW": []}
+    section = ""
+    for line in game.lines():
+        if line.startswith("[") and line.endswith("]"):
+            if line.lower() == "[header]" and header:
+                raise ValueError("a second game starts here: save each in a file of its own")
+            section = line.lower()
+        elif section == "[header]":
+            name, _, text = line.partition("=")
+            header[name.strip().lower()] = [part.strip() for part in f"{text},".split(",", 4)]
+            game.set_size(header.get("size", [""])[0])
+        elif section == "[data]" and line and not line.startswith("."):
+            if not (move := _UGF_MOVE.fullmatch(line.upper())):
+                raise ValueError(f"'{excerpt(line)}' is no move")
+            col, row = (ord(letter) - ord("A") for letter in move.group(1, 2))
+            if header.get("coordinatetype", [""])[0].upper() != "JPN":
+                row = game.size[0] - 1 - row
+            if move[1] in "YZ" and col >= game.size[1]:
+                game.play(move[3], None)
+            elif move[3] and not game.moves and not move[4].strip("0"):
+                stones[f"A{move[3]}"].append(game.point(row, col))
+            else:
+                game.play(move[3], (row, col))
+
+    def field(name: str, place: int = 0) -> str:
+        return header.get(name, ["", ""])[place]
+
+    if field("crypt") not in ("", "0"):
+        raise ValueError("the moves are encrypted: save the game again as plain UGF or as SGF")
+    winner, how = field("winner").upper(), field("winner", 1).upper()
+    ending = {"C": "R", "F": "F", "T": "T"}.get(how[:1], "")
+    if re.fullmatch(r"[0-9]{1,4}(\.[0-9]*)?", how):
+        ending = values.number_text(float(how))
+    game.root |= stones | {"HA": field("hdcp").lstrip("0"), "KM": field("hdcp", 1)}
+    game.root["RE"] = f"{winner}+{ending}" if winner in ("B", "W") else _UGF_RESULTS.get(winner, "")
+    game.root["RU"] = {"JPN": "Japanese", "CH": "Chinese"}.get(field("rule").upper(), field("rule"))
+    game.root["PC"] = field("place") or "Pandanet"
+    game.root["EV"] = " ".join(filter(None, header.get("title", [])))
+    for colour in "BW":
+        name = next(filter(field, (f"player{colour.lower()}", f"{colour.lower()}memb1")), "")
+        game.root |= {f"P{colour}": field(name), f"{colour}R": field(name, 1)}
+    game.set_date(field("date"))
+
+
+def _number(text: str) -> int:
+    if not re.fullmatch(r" *-?[0-9]{1,9} *", text):
+        raise ValueError(f"'{excerpt(text)}' is no whole number")
+    return int(text)
