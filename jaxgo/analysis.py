@@ -1,5 +1,6 @@
 """What a player makes of a position, for a GUI, a web page or a script."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -28,6 +29,11 @@ class Analysis(NamedTuple):
     win_rate: float
     visits: int
     candidates: list[Candidate]
+
+    @property
+    def lead(self) -> float:
+        """The expected score for the player to move; NaN if the player has no estimate."""
+        return self.candidates[0].lead if self.candidates else math.nan
 
     @classmethod
     def of(cls, thought: Thought) -> "Analysis":

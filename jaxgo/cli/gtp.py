@@ -4,7 +4,8 @@ import dataclasses
 import gc
 import os
 import sys
-from typing import Literal
+
+from jaxgo.go.rules import Name
 
 
 @dataclasses.dataclass
@@ -19,12 +20,13 @@ class Options:
     Options follow a colon. The default is the strongest that ships for the board's size."""
     simulations: int | None = None
     """For each move. By default the player's own number, or on a clock as many as fit."""
-    size: str = "19"
-    """The board, until the controller sets one. A player that is tied to a board needs it."""
+    size: str | None = None
+    """The board, until the controller sets one. By default the player's own, or else 19."""
     komi: float = 7.5
     """The komi, until the controller sets one."""
-    rules: Literal["chinese", "japanese", "aga", "new-zealand", "tromp-taylor"] = "chinese"
-    """The rules for ko, suicide and the count."""
+    rules: Name | None = None
+    """The rules for ko, suicide and the count. Until somebody names them, the engine keeps to the
+    Chinese ones, and accepts any move that some rule set allows."""
     resign: float = 0.02
     """Resign when the win rate stays under this. With 0, never."""
     lag: float = 0.5
@@ -50,8 +52,10 @@ def run(options: Options) -> None:
     os.dup2(2, 1)
     from jaxgo._traces import keep_traces
     from jaxgo.gtp import serve
+    from jaxgo.players.spec import board_of
 
     keep_traces()
+    size = parse_size(options.size) if options.size else board_of(options.player) or 19
     status = 0
     try:
         serve(
@@ -59,7 +63,8 @@ def run(options: Options) -> None:
             sink,
             options.player,
             simulations=options.simulations,
-            rules=Rules.named(options.rules, parse_size(options.size)),
+            rules=Rules.named(options.rules, size) if options.rules else None,
+            size=size,
             komi=options.komi,
             resign=options.resign,
             lag=options.lag,

@@ -65,6 +65,12 @@ def why_illegal(state: State, move: ArrayLike) -> Array:
     return _why_illegal(state, _as_move(move))
 
 
+def tolerable_moves(state: State) -> Array:
+    """bool[moves]: what some rule set allows. That is all but a ko and a lone stone's suicide."""
+    require_one_game(state)
+    return grid_of(state).with_pass(_tolerable(state))
+
+
 def _as_move(move: ArrayLike) -> Array:
     if isinstance(move, str):
         raise TypeError(f"a move is a number, not {move!r}; jaxgo.Game takes moves by name")
@@ -203,6 +209,12 @@ def _allowed(rules: Rules, position: Position, live: Array) -> Points:
 @stage
 def _banned(ko: Points, live: Array) -> Points:
     return ko | (live.astype(jnp.uint32) - 1)[None]
+
+
+@per_game
+def _tolerable(state: State) -> Array:
+    position, rules = batch_last(state._position), Rules(state.rules.size, suicide=True)
+    return batch_first(_placeable(rules, position, position.ko))
 
 
 @per_game

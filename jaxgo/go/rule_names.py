@@ -1,6 +1,7 @@
 """Rule sets as records and controllers name them."""
 
 import dataclasses
+import json
 import re
 import unicodedata
 from typing import Any
@@ -47,6 +48,8 @@ _WRITTEN = {
 
 def rule_options(text: str) -> dict[str, Any] | None:
     """The arguments of `Rules` for a rule set's name, or None if it is not known."""
+    if text.lstrip().startswith("{"):
+        text = _json_spelled_out(text[:1000])
     words = re.sub(r"[-_/()]", " ", unicodedata.normalize("NFKC", text[:200]).lower()).split()
     text = " ".join(word for word in words if not re.fullmatch("rules?|[12][0-9]{3}", word))
     for spellings, (name, changes) in _SPELLINGS.items():
@@ -81,6 +84,36 @@ def rules_name(rules: Rules, handicap: int) -> str | None:
         if named == rules:
             return name
     return None
+
+
+def katago_json(rules: Rules) -> str:
+    """The rules for `kata-set-rules`, as one word. KataGo has no rule for ties."""
+    fields = {
+        "ko": rules.ko.upper(),
+        "scoring": rules.scoring.upper(),
+        "tax": rules.tax.upper(),
+        "suicide": rules.suicide,
+        "hasButton": rules.button,
+        "whiteHandicapBonus": "0" if rules.compensation == "none" else rules.compensation.upper(),
+    }
+    return json.dumps(fields, separators=(",", ":"))
+
+
+def _json_spelled_out(text: str) -> str:
+    """What KataGo's JSON leaves out is as under Tromp-Taylor rules."""
+    fields = json.loads(katago_json(Rules.named("tromp-taylor"))) | {"tax": None}
+    try:
+        given = json.loads(text)
+        if given.keys() - fields.keys() - {"friendlyPassOk"}:
+            return ""
+        fields |= given
+        fields["tax"] = fields["tax"] or usual_tax(fields["scoring"].lower())
+        form = (
+            "ko{ko}score{scoring}tax{tax}sui{suicide:d}button{hasButton:d}whb{whiteHandicapBonus}"
+        )
+        return form.format_map(fields)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return ""
 
 
 def spelled_out(rules: Rules) -> str:

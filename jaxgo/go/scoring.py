@@ -32,13 +32,6 @@ def score(state: State, dead: ArrayLike | None = None) -> Array:
     return _score(state, marked) if is_plain else _final_score(state, marked)
 
 
-def quick_score(state: State, dead: Array) -> Array:
-    """`score`, less its costly look at shapes unless a tax needs it: for a search's leaves."""
-    if state.rules.tax == "all":
-        return score(state, dead)
-    return _score(state, _dead_set(state, dead))
-
-
 def territory(state: State, dead: ArrayLike | None = None) -> tuple[Array, Array]:
     """The final count's parts.
 
@@ -54,8 +47,13 @@ def outcome(state: State, dead: ArrayLike | None = None) -> Array:
 
     A forfeit decides; otherwise the sign of `score`, whether or not the game is over.
     """
-    by_count = jnp.sign(score(state, dead))
-    return jnp.where(state.end == int(End.FORFEIT), -state._to_play.astype(jnp.float32), by_count)
+    return outcome_of(state, score(state, dead))
+
+
+def outcome_of(state: State, lead: Array) -> Array:
+    """The `outcome` of a game, or a batch, that has been counted."""
+    is_forfeit = state.end == int(End.FORFEIT)
+    return jnp.where(is_forfeit, -state._to_play.astype(jnp.float32), jnp.sign(lead))
 
 
 def ownership(state: State, dead: ArrayLike | None = None) -> Array:

@@ -59,8 +59,8 @@ def from_board(
     if _is_known(komi) and not np.abs(komi) <= np.finfo(np.float32).max:
         raise ValueError(f"komi must be a finite number, not {komi}")
     if _is_known(handicap) and not (
-        0 <= np.asarray(handicap) < 2**31 and handicap == int(handicap)
-    ):  # type: ignore[arg-type]
+        np.isfinite(handicap) and np.floor(handicap) == np.abs(handicap)
+    ):
         raise ValueError(f"handicap must be a number of stones, not {handicap}")
 
     # As floats, since a narrower type would wrap a bad number round into a good one.

@@ -6,17 +6,19 @@ A `ValueError` is a failure, and its message is the answer.
 import dataclasses
 import inspect
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxgo import render
-from jaxgo._files import write_atomically
+from jaxgo import render, sgf
+from jaxgo._files import check_output, write_atomically
 from jaxgo.go.coordinates import move_name
-from jaxgo.go.rules import NAMED, Rules
+from jaxgo.go.rule_names import katago_json, rule_options
+from jaxgo.go.rules import NAMED
 from jaxgo.gtp import protocol, starts
 from jaxgo.gtp.board import Replayer
 from jaxgo.gtp.clock import TimeSettings
+from jaxgo.gtp.seat import Ask
 from jaxgo.gtp.table import Table
 from jaxgo.gtp.transcript import Transcript, result_by_count
 from jaxgo.players import endgame, instinct
@@ -30,7 +32,8 @@ COMMANDS: dict[str, Callable[..., str | None]] = {}
 
 
 def _command(handler: _Handler) -> _Handler:
-    COMMANDS[handler.__name__.lstrip("_").replace("kgs_", "kgs-")] = handler
+    name = handler.__name__.lstrip("_").replace("kgs_", "kgs-")
+    COMMANDS[name.replace("_", "-") if name.startswith("kata_") else name] = handler
     return handler
 
 
@@ -47,8 +50,10 @@ def move_text(table: Table, move: int) -> str:
 
 
 @_command
-def _boardsize(table: Table, size: str) -> None:
-    _rectangular_boardsize(table, size, size)
+def _boardsize(table: Table, cols: str, rows: str | None = None) -> None:
+    if rows is None and ":" in cols:
+        cols, _, rows = cols.partition(":")
+    _rectangular_boardsize(table, cols, cols if rows is None else rows)
 
 
 @_command
@@ -78,10 +83,19 @@ def _get_komi(table: Table) -> str:
 
 @_command
 def _kgs_rules(table: Table, name: str) -> None:
-    if (name := name.lower().replace("_", "-")) not in NAMED:
-        raise ValueError(f"unknown rules: choose from {', '.join(NAMED)}")
-    table.rules = Rules.named(name, table.game.rules.size)
-    table.go_to(dataclasses.replace(table.game, rules=table.rules), table.to_play)
+    table.name_rules(_rule_options(name))
+
+
+@_command
+def _kata_set_rules(table: Table, name: str, *more: str) -> None:
+    # KataGo's plain "chinese" has no superko.
+    changes = {"ko": "simple"} if name.lower() == "chinese" and not more else {}
+    table.name_rules(_rule_options(" ".join([name, *more])) | changes)
+
+
+@_command
+def _kata_get_rules(table: Table) -> str:
+    return katago_json(table.game.rules)
 
 
 @_command
@@ -105,7 +119,8 @@ def _set_free_handicap(table: Table, *names: str) -> None:
         points = [protocol.vertex(table.game.rules, name) for name in names]
     except ValueError:
         raise ValueError("bad vertex list") from None
-    _place(table, points)
+    # Sabaki sends Black's stones of any position in this way.
+    _place(table, points, is_stated=False)
 
 
 @_command
@@ -118,17 +133,17 @@ def _play(table: Table, colour: str, vertex: str) -> None:
 
 @_command
 def _genmove(table: Table, colour: str) -> str:
-    return move_text(table, table.generate(protocol.colour(colour)))
+    return move_text(table, table.generate(protocol.colour(colour), Ask()))
 
 
 @_command
 def _kgs_genmove_cleanup(table: Table, colour: str) -> str:
-    return move_text(table, table.generate(protocol.colour(colour), cleanup=True))
+    return move_text(table, table.generate(protocol.colour(colour), Ask(cleanup=True)))
 
 
 @_command
 def _reg_genmove(table: Table, colour: str) -> str:
-    return move_text(table, table.suggest(protocol.colour(colour))[0])
+    return move_text(table, table.suggest(protocol.colour(colour), Ask())[0])
 
 
 @_command
@@ -203,13 +218,18 @@ def _loadsgf(table: Table, name: str, *more: str) -> None:
     if more and more[-1].isdecimal():
         before = protocol.whole(words.pop())
     try:
-        game, to_play = starts.from_file(_path(words), before, table.game)
+        records = starts.read(path := _path(words))
+        named = table.rules if table.is_named else None
+        game, to_play = starts.from_record(records[0], before, named, table.game.komi)
         if max(game.rules.size) > _LARGEST:
             raise ValueError(f"GTP's boards go up to {_LARGEST}x{_LARGEST}")
         Replayer().board(game.first(0))
-        _start(table, game, to_play)
+        _start(table, game, to_play, is_stated=bool(game.setup or game.moves or game.handicap))
     except (ValueError, OSError) as error:
         raise ValueError(f"cannot load file: {error}") from None
+    table.is_strict = table.is_named or records[0].names_rules
+    is_whole = sgf.to_text(records) == game.to_sgf(records[0].result, to_play=to_play)
+    table.loaded = None if is_whole else path
 
 
 @_command
@@ -218,28 +238,41 @@ def _printsgf(table: Table, *words: str) -> str:
     if words in ((), ("-",)):
         return text
     try:
-        write_atomically(_path(list(words)), text)
+        check_output(path := _path(list(words)), [table.loaded], kind="sgf")
+        write_atomically(path, text)
     except (ValueError, OSError) as error:
         raise ValueError(f"cannot save file: {error}") from None
     return ""
 
 
-def _start(table: Table, game: Transcript, to_play: int | None = None) -> None:
+def _start(
+    table: Table, game: Transcript, to_play: int | None = None, is_stated: bool = False
+) -> None:
     """Change the board, and have its player compile while the controller does other things."""
-    before = table.game, table.to_play
-    table.go_to(game, to_play)
+    before, was_stated = (table.game, table.to_play), table.has_stated_handicap
     try:
+        table.has_stated_handicap = is_stated
+        table.go_to(game, to_play)
         table.seat()
     except (ValueError, OSError):
+        table.has_stated_handicap = was_stated
         table.go_to(*before)
         raise
 
 
-def _place(table: Table, points: list[int]) -> str:
+def _place(table: Table, points: list[int], is_stated: bool = True) -> str:
     if table.game.setup or table.game.moves:
         raise ValueError("board not empty")
-    table.go_to(starts.with_handicap(table.game, points))
+    game = starts.with_handicap(table.game, points)
+    table.has_stated_handicap = is_stated
+    table.go_to(game)
     return _names(table, points)
+
+
+def _rule_options(name: str) -> dict[str, Any]:
+    if (options := rule_options(name)) is None:
+        raise ValueError(f"unknown rules: choose from {', '.join(NAMED)}")
+    return options
 
 
 def _set_time(table: Table, settings: TimeSettings | None) -> None:

@@ -15,9 +15,11 @@ from jaxgo.go.rules import Rules
 from jaxgo.gtp import commands
 from jaxgo.gtp.protocol import Wire
 from jaxgo.gtp.reports import Request
+from jaxgo.gtp.seat import Ask
 from jaxgo.gtp.table import Manner, Table
 from jaxgo.gtp.thinker import Ready
 from jaxgo.players import Thought, make
+from jaxgo.players.spec import board_of
 
 
 def serve(
@@ -27,6 +29,7 @@ def serve(
     *,
     simulations: int | None = None,
     rules: Rules | None = None,
+    size: int | tuple[int, int] | None = None,
     komi: float = 7.5,
     resign: float = 0.02,
     lag: float = 0.5,
@@ -41,7 +44,9 @@ def serve(
         sink: The answers.
         player: A SPEC; see `jaxgo.players.make`. It is made anew for each board size.
         simulations: For each move, unless the SPEC has its own. A clock may cut them short.
-        rules: The rules, and the board until `boardsize`; by default Chinese, on 19x19.
+        rules: The rules, and the board until `boardsize`. Until somebody names rules, the engine
+            keeps to the Chinese ones, and accepts any move that some rule set allows.
+        size: The board, if `rules` is not given; by default the player's own, or else 19x19.
         komi: Until the command `komi`.
         resign: Resign when the win rate stays under this.
         lag: The seconds kept in hand on the clock.
@@ -53,7 +58,8 @@ def serve(
     Raises:
         ValueError: An argument is bad. No command raises anything.
     """
-    rules = rules or Rules.named("chinese", 19)
+    is_named = rules is not None
+    rules = rules or Rules.named("chinese", (board_of(player) or 19) if size is None else size)
     if not 0 <= resign < 1:
         raise ValueError(f"resign is a win rate from 0 to below 1, not {resign}")
     for name, value in (("lag", lag), ("simulations", simulations), ("seed", seed)):
@@ -63,7 +69,7 @@ def serve(
         raise ValueError(f"komi must be a finite number, not {komi}")
     if player != "best":  # which depends on a board that is not known yet
         make(player, rules, simulations=simulations)
-    table = Table(Manner(player, simulations, resign, lag), rules, komi, seed)
+    table = Table(Manner(player, simulations, resign, lag), rules, is_named, komi, seed)
     try:
         _Engine(Wire(source, sink), table, version).run()
     finally:
@@ -115,6 +121,7 @@ class _Engine:
         if thinker.wait(Ready.SEARCH, wire.has_input) and not wire.has_input():
             state, owners = table.board(request.colour).state, self._owners(request)
             seed = int(table.random.integers(2**31))
+            thinker.player.avoid(request.avoid)
             for analysis in analyse(
                 thinker.player, state, interval=request.interval, until=wire.has_input, seed=seed
             ):
@@ -123,28 +130,43 @@ class _Engine:
         wire.wait_for_input()
 
     def _genmove(self, dialect: str, *arguments: str) -> str:
-        request = self._request(dialect, arguments)
-        self._table.seat()
-        self._wire.start_stream()
+        wire, table, request = self._wire, self._table, self._request(dialect, arguments)
+        table.seat()
         # On a clock there is no time to compile playouts for their sake.
-        owners = None if self._table.clocks else self._owners(request)
-        due, last = time.monotonic() + request.interval, []
+        owners = None if table.clocks else self._owners(request)
+        due, unreported, best = time.monotonic() + request.interval, [], -1
 
         def report(thought: Thought) -> None:
-            if line := request.line(Analysis.of(thought), owners):
-                self._wire.stream(line)
+            nonlocal best
+            if line := request.line(analysis := Analysis.of(thought), owners):
+                best = analysis.candidates[0].move
+                wire.stream(line)
 
         def on_thought(thought: Thought) -> None:
-            nonlocal due, last
-            last = [thought]
+            nonlocal due, unreported
+            unreported = [thought]
             if time.monotonic() >= due:
-                report(last.pop())
+                report(unreported.pop())
                 due = time.monotonic() + request.interval
 
-        move = self._table.generate(request.colour, on_thought=on_thought)
-        if last:
-            report(last[0])
-        return f"play {commands.move_text(self._table, move)}"
+        # The answer begins with the first report, so that a failure before it can still say so.
+        before = table.game
+        try:
+            move = table.generate(request.colour, Ask(False, on_thought, request.avoid))
+            for thought in unreported:
+                report(thought)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            if table.game is before and not wire.is_streaming:
+                raise
+            # It is too late to fail, so the best move that was reported stands.
+            print(f"jaxgo gtp: {error!r}", file=sys.stderr)
+            if table.game is before:
+                table.play(request.colour, best)
+            move = table.game.moves[-1][1]
+        wire.start_stream()
+        return f"play {commands.move_text(table, move)}"
 
     def _owners(self, request: Request) -> np.ndarray | None:
         if not request.has_ownership:

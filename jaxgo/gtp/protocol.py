@@ -82,10 +82,12 @@ class Wire:
 
     def start_stream(self) -> None:
         """Begin an answer whose lines follow one by one. `answer` ends it."""
-        self.is_streaming = True
-        self._write(f"={self._id}\n")
+        if not self.is_streaming:
+            self.is_streaming = True
+            self._write(f"={self._id}\n")
 
     def stream(self, line: str) -> None:
+        self.start_stream()
         self._write(f"{line}\n")
 
     def answer(self, text: str, is_success: bool = True) -> None:

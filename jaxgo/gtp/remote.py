@@ -1,9 +1,13 @@
 """An outside program as a player: it is told the game so far, then asked for a move."""
 
+import dataclasses
+
 import numpy as np
 
 from jaxgo.go.coordinates import move_name, parse_move
-from jaxgo.go.rules import BLACK
+from jaxgo.go.rule_names import katago_json, rules_name
+from jaxgo.go.rules import BLACK, Rules
+from jaxgo.gtp.board import Replayer
 from jaxgo.gtp.client import Client, ProgramError
 from jaxgo.gtp.transcript import Transcript, letter
 from jaxgo.players.base import Program
@@ -21,6 +25,7 @@ class Remote:
         self._told: Transcript | None = None
         self._seed: int | None = None
         self._has_started = False
+        self.knows_rules = program.knows_rules  # settled when a game starts
 
     def move(self, game: Transcript, colour: int, legal: np.ndarray, cleanup: bool = False) -> int:
         """The program's move, which is legal, or RESIGN."""
@@ -64,8 +69,14 @@ class Remote:
             self._start(game)
             told = game.first(0)
         assert self._client
-        for colour, move in game.moves[len(told.moves) :]:
-            self._client.send(f"play {letter(colour)} {move_name(game.rules, move)}")
+        for number, (colour, move) in enumerate(game.moves[len(told.moves) :], len(told.moves) + 1):
+            try:
+                self._client.send(f"play {letter(colour)} {move_name(game.rules, move)}")
+            except ProgramError as error:
+                if error.fault != "refusal" or self.knows_rules:
+                    raise
+                # Its own rules forbid the move, so it is shown the board after it.
+                self._start(_as_set_up(game.first(number)))
         self._told = game
         return self._client
 
@@ -91,7 +102,10 @@ class Remote:
             raise
         self._has_started = True
         client.send("clear_board")
-        client.send(f"komi {game.komi:g}")
+        self.knows_rules = self._program.knows_rules or _name_rules(client, game.rules)
+        # No other program has a rule for ties.
+        wins_ties = game.rules.ties == "black" and game.komi % 1 == 0
+        client.send(f"komi {game.komi - wins_ties / 2:g}")
         if self._seed is not None and client.knows("set_random_seed"):
             client.send(f"set_random_seed {self._seed}")
         names = [(colour, move_name(game.rules, move)) for colour, move in game.setup]
@@ -100,3 +114,25 @@ class Remote:
         else:
             for colour, name in names:
                 client.send(f"play {letter(colour)} {name}")
+
+
+def _name_rules(client: Client, rules: Rules) -> bool:
+    """Whether the program could be told the rules."""
+    lines = [f"kata-set-rules {katago_json(rules)}"]
+    if name := rules_name(rules, handicap=0):
+        lines.append(f"kgs-rules {name.replace('-', '_')}")
+    for line in lines:
+        try:
+            if client.knows(line.split()[0]):
+                client.send(line)
+                return True
+        except ProgramError as error:
+            if error.fault != "refusal":
+                raise
+    return False
+
+
+def _as_set_up(game: Transcript) -> Transcript:
+    stones = Replayer().board(game).view.stones
+    setup = tuple((int(stones.flat[point]), point) for point in np.flatnonzero(stones).tolist())
+    return dataclasses.replace(game, setup=setup, moves=())

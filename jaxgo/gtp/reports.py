@@ -27,7 +27,7 @@ class Request:
     most_moves: int | None = None
     has_ownership: bool = False
     has_root: bool = False
-    hidden: set[int] = dataclasses.field(default_factory=set)
+    avoid: np.ndarray | None = None  # as for `Player.avoid`
 
     def read(self, arguments: list[str]) -> "Request":
         """Take in `[colour] [centiseconds] [key value]...`."""
@@ -52,25 +52,32 @@ class Request:
         elif word == "rootinfo":
             self.has_root = _switch(rest.pop()) and self.is_kata
         elif word in ("allow", "avoid"):
-            colour, names, _ = protocol.colour(rest.pop()), rest.pop(), protocol.whole(rest.pop())
-            moves = {
-                protocol.vertex(self.rules, n) for n in names.split(",") if n and n != "resign"
-            }
-            if colour == self.colour:
-                self.hidden |= (
-                    moves if word == "avoid" else set(range(self.rules.num_moves)) - moves
-                )
+            colour, names, depth = (
+                protocol.colour(rest.pop()),
+                rest.pop(),
+                protocol.whole(rest.pop()),
+            )
+            self._ban(colour, _listed(self.rules, names) ^ (word == "allow"), depth)
         elif word in (*_IGNORED, "pvedgevisits"):
             rest.pop()
         else:
             raise ValueError(f"syntax error: no analysis option {word[:20]!r}")
 
+    def _ban(self, colour: int, moves: np.ndarray, depth: int) -> None:
+        if self.avoid is None:
+            self.avoid = np.zeros((2, self.rules.num_moves), np.int32)
+        depths = self.avoid[int(colour < 0)]
+        np.maximum(depths, moves * min(max(depth, 0), self.rules.max_moves), out=depths)
+
     def line(self, analysis: Analysis, owners: np.ndarray | None = None) -> str:
         """One report; empty if no move has been tried yet. All is for the player to move."""
-        shown = [move for move in analysis.candidates if move.move not in self.hidden]
+        shown = analysis.candidates
+        if self.avoid is not None:  # A user's own search may not know of bans.
+            shown = [move for move in shown if not self.avoid[int(self.colour < 0), move.move]]
         parts = [self._info(move, order) for order, move in enumerate(shown[: self.most_moves])]
         if parts and self.has_root:
-            parts.append(f"rootInfo visits {analysis.visits} winrate {analysis.win_rate:.6f}")
+            rate = f"winrate {analysis.win_rate:.6f}"
+            parts.append(f"rootInfo visits {analysis.visits} {rate}{self._lead(analysis.lead)}")
         if parts and owners is not None:
             parts += ["ownership", *(f"{owner + 0:.3f}" for owner in self.colour * owners.ravel())]
         return " ".join(parts)
@@ -84,9 +91,27 @@ class Request:
         )
         line = " ".join(move_name(self.rules, step) for step in move.line)
         return (
-            f"info move {move_name(self.rules, move.move)} visits {move.visits} winrate {rate} "
-            f"prior {prior} lcb {lcb} order {order} pv {line}"
+            f"info move {move_name(self.rules, move.move)} visits {move.visits} winrate {rate}"
+            f"{self._lead(move.lead)} prior {prior} lcb {lcb} order {order} pv {line}"
         )
+
+    def _lead(self, lead: float) -> str:
+        # Older GUIs know only the second name.
+        has_lead = self.is_kata and math.isfinite(lead)
+        return f" scoreLead {lead:.3f} scoreMean {lead:.3f}" if has_lead else ""
+
+
+def _listed(rules: Rules, names: str) -> np.ndarray:
+    """bool[moves], from a list such as "A1,pass,C3:D5", where a colon makes a rectangle."""
+    listed = np.zeros(rules.num_moves, bool)
+    for name in set(names.split(",")) - {"", "resign"}:
+        corners = [protocol.vertex(rules, corner) for corner in name.split(":", 1)]
+        if len(corners) > 1 and rules.pass_move in corners:
+            raise ValueError("syntax error: a pass is no corner of a rectangle")
+        rows, cols = np.divmod(corners, rules.cols)
+        for row in range(rows.min(), rows.max() + 1):
+            listed[row * rules.cols + cols.min() : row * rules.cols + cols.max() + 1] = True
+    return listed
 
 
 def _switch(word: str) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from jaxgo.gtp.transcript import Transcript, letter
 from jaxgo.players import Player, Thought, make
 
 _PATIENCE = 3600.0  # seconds for an outside program's answer
+
+
+class Ask(NamedTuple):
+    """What a controller wants of a move."""
+
+    cleanup: bool = False
+    on_thought: Callable[[Thought], None] | None = None
+    avoid: np.ndarray | None = None  # as for `Player.avoid`
 
 
 class Seat:
@@ -35,16 +44,23 @@ class Seat:
         clock: Clock | None,
         lag: float,
         random: np.random.Generator,
-        cleanup: bool,
-        on_thought: Callable[[Thought], None] | None,
+        ask: Ask,
     ) -> tuple[int, float]:
         """A legal move or `RESIGN` for the side to play, and its win rate or NaN."""
-        if isinstance(self._mover, Remote):
-            return _relay(self._mover, game, board, clock, cleanup), math.nan
+        cleanup, on_thought, avoid = ask
+        mover = self._mover
+        if avoid is not None:
+            board = board._replace(view=board.view.only(avoid[int(board.view.to_play < 0)] == 0))
+            # GTP has no common way to pass bans on to another program.
+            mover = self.analyst() if isinstance(mover, Remote) else mover
+        if isinstance(mover, Remote):
+            return _relay(mover, game, board, clock, cleanup), math.nan
         stones, allowance = board.view.stones, UNHURRIED
         if clock:
             allowance = clock.allowance(int((stones == 0).sum()), stones.size, lag)
-        return self._mover.move(board, allowance, random, cleanup=cleanup, on_thought=on_thought)
+        return mover.move(
+            board, allowance, random, cleanup=cleanup, on_thought=on_thought, avoid=avoid
+        )
 
     def analyst(self) -> Thinker:
         """The player's own search, or else the default player's."""

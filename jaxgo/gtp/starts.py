@@ -1,6 +1,7 @@
 """Games that do not start from an empty board: handicaps and records."""
 
 import dataclasses
+import itertools
 import os
 import sys
 
@@ -50,21 +51,36 @@ def free_points(rules: Rules, count: int) -> list[int]:
     return points
 
 
-def from_file(path: str, before: int | None, current: Transcript) -> tuple[Transcript, int]:
-    """A file's first game up to the move numbered `before`, and whose turn it is there.
-
-    Komi and rules that the file does not give are those of `current`.
-    """
+def read(path: str) -> list[sgf.Record]:
+    """A file's first game, and its second if it has more."""
     if not os.path.isfile(path):  # Reading a pipe or a device might never end.
         raise ValueError("there is no such file")
-    record = next(sgf.stream(path, on_error=_raise))
-    named = record.rules() if record.rules_name else current.rules
-    rules = resized(named, record.size)
+    games = sgf.stream(path, on_error=_raise)
+    records = [next(games)]
+    try:
+        return records + list(itertools.islice(games, 1))
+    except sgf.SgfError:
+        return records * 2
+
+
+def from_record(
+    record: sgf.Record, before: int | None, named: Rules | None, komi: float
+) -> tuple[Transcript, int]:
+    """A game up to the move numbered `before`, and whose turn it is there.
+
+    `named` and `komi` are the controller's, for a record that has none of its own.
+    """
+    if record.names_rules:
+        rules = resized(record.rules(), record.size)
+    else:
+        rules = resized(named or record.rules(ko="positional"), record.size)
     played = len(record.moves) if before is None else min(max(before - 1, 0), len(record.moves))
     # GTP has no way to edit a game under way, so it starts anew at the last set-up.
     first = max((setup.after for setup in record.setups if setup.after <= played), default=0)
-    stones, komi = record.stones, current.komi if record.komi is None else record.komi
-    notes = list(record.warnings)
+    stones, notes = record.stones, list(record.warnings)
+    if record.komi is None:
+        notes.append(f"it gives no komi, so komi stays {komi:g}")
+    komi = komi if record.komi is None else record.komi
     if first:
         state = record.state(first)
         stones, (black, white) = np.asarray(board(state)), state.prisoners.tolist()
@@ -87,8 +103,7 @@ def from_file(path: str, before: int | None, current: Transcript) -> tuple[Trans
 
 
 def resized(rules: Rules, size: tuple[int, int], max_moves: int | None = None) -> Rules:
-    ko, suicide, scoring = rules.ko, rules.suicide, rules.scoring
-    return Rules(size, ko, suicide, scoring, compensation=rules.compensation, max_moves=max_moves)
+    return dataclasses.replace(rules, size=size, max_moves=max_moves)  # type: ignore[arg-type]
 
 
 def _raise(error: Exception) -> None:

@@ -3,17 +3,18 @@
 import copy
 import dataclasses
 import time
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from jaxgo.go.handicap import handicap_shown
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.gtp.board import Board, Replayer
 from jaxgo.gtp.clock import Clock, TimeSettings
-from jaxgo.gtp.seat import Seat
+from jaxgo.gtp.seat import Ask, Seat
 from jaxgo.gtp.starts import resized
 from jaxgo.gtp.transcript import Transcript, letter, result_by_count
-from jaxgo.players import Thought, endgame
+from jaxgo.players import endgame
 
 _LONGEST_GAME = 20_000  # moves
 
@@ -29,8 +30,13 @@ class Manner:
 
 
 class Table:
-    def __init__(self, manner: Manner, rules: Rules, komi: float, seed: int | None) -> None:
-        self.rules = rules  # of a new game; a record may have its own
+    def __init__(
+        self, manner: Manner, rules: Rules, is_named: bool, komi: float, seed: int | None
+    ) -> None:
+        self.rules, self.is_named = rules, is_named  # of a new game; a record may have its own
+        self.is_strict = is_named  # whether a controller's moves are held to this game's rules
+        self.has_stated_handicap = False  # or else the game's first stones show it
+        self.loaded: str | None = None  # a file that holds more than saving its game would
         self.random = np.random.default_rng(seed)
         self._manner = manner
         self._replayer = Replayer()
@@ -48,8 +54,15 @@ class Table:
 
     def new_game(self) -> None:
         self.rules = resized(self.rules, self.game.rules.size)
+        self.is_strict, self.has_stated_handicap = self.is_named, False
         self.go_to(Transcript(self.rules, self.game.komi))
         self.clocks = {colour: Clock(clock.settings) for colour, clock in self.clocks.items()}
+
+    def name_rules(self, options: dict[str, Any]) -> None:
+        """Put these rules in force, for this game too."""
+        self.rules = Rules(self.game.rules.size, **options)
+        self.is_named = self.is_strict = True
+        self.go_to(dataclasses.replace(self.game, rules=self.rules), self.to_play)
 
     def set_time(self, settings: TimeSettings | None) -> None:
         self.clocks = {c: Clock(settings) for c in (BLACK, WHITE)} if settings else {}
@@ -72,46 +85,40 @@ class Table:
     def play(self, colour: int, move: int) -> None:
         start = time.monotonic()
         self.seat()
-        if not self.board(colour).view.legal[move]:
+        view = self.board(colour).view
+        if not (view.legal if self.is_strict else view.tolerable)[move]:
             raise ValueError("illegal move")
         self._set(self.game.after(colour, move))
         # A controller has already started the other side's clock.
         if clock := self.clocks.get(-colour):
             clock.spend(time.monotonic() - start, is_move=False)
 
-    def suggest(
-        self,
-        colour: int,
-        cleanup: bool = False,
-        on_thought: Callable[[Thought], None] | None = None,
-    ) -> tuple[int, float]:
+    def suggest(self, colour: int, ask: Ask) -> tuple[int, float]:
         """A move and its win rate. Nothing is played, and the clock is left as it was."""
         start = time.monotonic()
         seat, board = self.seat(), self.board(colour)
         if clock := copy.copy(self.clocks.get(colour)):
             clock.spend(time.monotonic() - start, is_move=False)
         lag = self._manner.lag
-        return seat.move(self.game, board, clock, lag, self.random, cleanup, on_thought)
+        return seat.move(self.game, board, clock, lag, self.random, ask)
 
-    def generate(
-        self,
-        colour: int,
-        cleanup: bool = False,
-        on_thought: Callable[[Thought], None] | None = None,
-    ) -> int:
+    def generate(self, colour: int, ask: Ask) -> int:
         """Think and play. Returns the move, or `RESIGN`."""
         start = time.monotonic()
-        move, win_rate = self.suggest(colour, cleanup, on_thought)
+        move, win_rate = self.suggest(colour, ask)
         rates = self._win_rates[colour]
         rates.append(win_rate)
         gave_handicap = colour == WHITE and self.game.handicap > 1
-        if not cleanup and endgame.is_hopeless(
+        may_resign = not ask.cleanup and ask.avoid is None
+        if may_resign and endgame.is_hopeless(
             rates, self._manner.resign, self.board().view.stones, gave_handicap
         ):
             move = endgame.RESIGN
         if move == endgame.RESIGN:
             self._resigned = self.game, colour
         else:
+            # A stone of the engine's own is no part of a set-up.
+            self.has_stated_handicap |= gave_handicap
             self._set(self.game.after(colour, move))
         if clock := self.clocks.get(colour):
             clock.spend(time.monotonic() - start)
@@ -141,4 +148,6 @@ class Table:
         while len(game.moves) + 8 > game.rules.max_moves:
             longer = resized(game.rules, game.rules.size, 4 * game.rules.max_moves)
             game = dataclasses.replace(game, rules=longer)
+        if not self.has_stated_handicap:
+            game = dataclasses.replace(game, handicap=handicap_shown(game.stones(), game.moves))
         self.game, self.to_play = game, to_play or game.to_play

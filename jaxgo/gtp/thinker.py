@@ -56,8 +56,9 @@ class Thinker:
         *,
         cleanup: bool = False,
         on_thought: Callable[[Thought], None] | None = None,
+        avoid: np.ndarray | None = None,
     ) -> tuple[int, float]:
-        """The move for the side to play, and its win rate or NaN."""
+        """The move for the side to play, and its win rate or NaN. `avoid` is for `Player.avoid`."""
         start, view = time.monotonic(), board.view
         counts: list[endgame.Count] = []
 
@@ -70,9 +71,9 @@ class Thinker:
                 counts.append(self._count(board))
             return counts[0] if counts else None
 
-        if not view.sensible.any():
+        if not view.sensible.any() and view.legal[-1]:
             return self._rules.pass_move, math.nan
-        counted = judge() if view.last_move == self._rules.pass_move else None
+        counted = judge() if view.pass_would_end and view.legal[-1] else None
         if counted and endgame.is_won(view, counted, cleanup=cleanup):
             return self._rules.pass_move, math.nan
         self._was_asked = True
@@ -80,11 +81,14 @@ class Thinker:
         # Time spent on waiting is not thinking time, but it may have used that up.
         deadline = min(time.monotonic() + allowance.thinking, start + allowance.waiting)
         thought = None
+        self.player.avoid(avoid)
         for thought in self._thoughts(board, deadline - self._count_seconds, random):
             if on_thought:
                 on_thought(thought)
         thought = thought or Thought(instinct.scores(view, random), math.nan)
-        move = endgame.choose(thought.scores, thought.win_rate, view, judge, cleanup=cleanup)
+        move = endgame.choose(
+            self.player, self._rules, thought.scores, thought.win_rate, view, judge, cleanup=cleanup
+        )
         self._has_searched.set()
         return move, thought.win_rate
 

@@ -28,7 +28,9 @@ class Transcript:
 
     @property
     def has_ended(self) -> bool:
-        return [move for _, move in self.moves[-2:]] == [self.rules.pass_move] * 2
+        passes = [move == self.rules.pass_move for _, move in self.moves]
+        # The first pass of a game may only take the button.
+        return passes[-2:] == [True, True] and sum(passes) >= 2 + self.rules.button
 
     def after(self, colour: int, move: int) -> "Transcript":
         return dataclasses.replace(self, moves=(*self.moves, (colour, move)))
@@ -55,13 +57,14 @@ class Transcript:
         note: str = "",
         to_play: int | None = None,
     ) -> str:
+        says_turn = not self.moves and (self.setup or to_play == WHITE)
         record = sgf.from_moves(
             self.rules,
             self.moves,
             komi=self.komi,
             stones=self.stones(),
             handicap=self.handicap,
-            to_play=to_play if self.setup and not self.moves else None,
+            to_play=to_play if says_turn else None,
             black=black,
             white=white,
             result=result,

@@ -1,6 +1,7 @@
 """A network as a search's `evaluate`."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +12,10 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxgo import symmetry
+from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.state import State
 from jaxgo.nets.alphago import AlphaGoArchitecture, AlphaGoNetwork, move_logits
+from jaxgo.nets.counting import as_trained, by_the_rules
 from jaxgo.nets.resnet import PLANES, Architecture, Network, Outputs
 
 AnyArchitecture = Architecture | AlphaGoArchitecture
@@ -21,8 +24,11 @@ AnyNetwork = Network | AlphaGoNetwork
 
 def evaluator(
     network: AnyNetwork, *, symmetries: bool = True, dtype: DTypeLike = jnp.float32
-) -> tuple[Callable[[Any, Array, State], tuple[Array, Array]], Any]:
+) -> tuple[Callable[[Any, Array, State], Evaluation], Any]:
     """The `evaluate` and `params` that the searches take.
+
+    `evaluate` gives a `search.Evaluation` by the games' own rules, which unpacks as logits and
+    values. Beyond the network's `largest_komi`, the value follows from the lead.
 
     AlphaGo's policy network gives every position the value 0, and its value network gives equal
     logits. With either, they are minus infinity for one's own eyes and for a needless pass.
@@ -32,19 +38,23 @@ def evaluator(
         symmetries: Show it each position turned at random, so that its biases average out.
         dtype: What it computes in. The results are float32 either way.
     """
-    return evaluate_fn(network.architecture, symmetries, jnp.dtype(dtype)), params_of(network)
+    komi = network.largest_komi if isinstance(network, Network) else math.inf
+    return evaluate_fn(network.architecture, symmetries, jnp.dtype(dtype), komi), params_of(network)
 
 
 @functools.cache  # one function for each architecture, so that `jit` can reuse its work
 def evaluate_fn(
-    architecture: AnyArchitecture, symmetries: bool, dtype: DTypeLike
-) -> Callable[[Any, Array, State], tuple[Array, Array]]:
-    def evaluate(params: Any, key: Array, states: State) -> tuple[Array, Array]:
+    architecture: AnyArchitecture, symmetries: bool, dtype: DTypeLike, komi: float = math.inf
+) -> Callable[[Any, Array, State], Evaluation]:
+    def evaluate(params: Any, key: Array, states: State) -> Evaluation:
+        turns = random_turns(key, states, symmetries)
         if isinstance(architecture, AlphaGoArchitecture):
-            planes, turns = planes_of(architecture, states), random_turns(key, states, symmetries)
-            return consult_alphago(architecture, dtype, params, planes, turns)
-        logits, outputs = consult(architecture, symmetries, dtype, params, key, states)
-        return logits, jnp.tanh(outputs.value)
+            planes = planes_of(architecture, states)
+            return Evaluation(*consult_alphago(architecture, dtype, params, planes, turns))
+        seen = as_trained(states, komi)
+        logits, outputs = consult(architecture, symmetries, dtype, params, key, seen)
+        owners = jax.vmap(symmetry.transform_planes)(outputs.ownership, symmetry.inverse(turns))
+        return by_the_rules(states, komi, logits, jnp.tanh(outputs.value), jnp.tanh(owners))
 
     return evaluate
 

@@ -1,6 +1,7 @@
 """The residual network. It is fully convolutional, so one set of weights runs on any board."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -73,7 +74,13 @@ class Network(nnx.Module):
     """Maps planes `[batch, rows, cols, planes]` to `Outputs`.
 
     It has no normalisation, and so no state and no training mode: blocks start small instead.
+
+    Attributes:
+        largest_komi: The largest komi that it learned from, for either colour. An evaluator shows
+            it no larger one. It is saved with the weights.
     """
+
+    largest_komi: float = math.inf
 
     def __init__(self, architecture: Architecture, *, rngs: nnx.Rngs) -> None:
         self.architecture = architecture

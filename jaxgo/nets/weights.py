@@ -2,6 +2,7 @@
 
 import dataclasses
 import errno
+import math
 import os
 import re
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from jaxgo import _tensors
 from jaxgo.nets.alphago import AlphaGoArchitecture
 from jaxgo.nets.evaluation import AnyArchitecture, AnyNetwork, blank_params, network_with, params_of
-from jaxgo.nets.resnet import Architecture
+from jaxgo.nets.resnet import Architecture, Network
 
 FORMAT = 1
 _KINDS: dict[str, type[AnyArchitecture]] = {"resnet": Architecture, "alphago": AlphaGoArchitecture}
@@ -22,6 +23,7 @@ _KINDS: dict[str, type[AnyArchitecture]] = {"resnet": Architecture, "alphago": A
 def save(network: AnyNetwork, path: str | os.PathLike[str], description: str = "") -> None:
     """Write a network to a file, atomically. `description` says what it learned from."""
     leaves = jax.tree.leaves_with_path(params_of(network))
+    komi = network.largest_komi if isinstance(network, Network) else math.inf
     _tensors.write(
         path,
         {_name(place): np.asarray(leaf, np.float32) for place, leaf in leaves},
@@ -29,6 +31,7 @@ def save(network: AnyNetwork, path: str | os.PathLike[str], description: str = "
         kind=next(name for name, kind in _KINDS.items() if type(network.architecture) is kind),
         architecture=dataclasses.asdict(network.architecture),
         description=description,
+        **({"largest_komi": komi} if math.isfinite(komi) else {}),
     )
 
 
@@ -44,7 +47,13 @@ def load(source: str | os.PathLike[str]) -> AnyNetwork:
         params = jax.tree.map_with_path(lambda at, like: _tensor(file, _name(at), like), blank)
         if len(file.keys()) != len(jax.tree.leaves(blank)):
             raise ValueError("it holds more tensors than its architecture has")
-    return network_with(architecture, params)
+        komi = float(header.get("largest_komi", _shipped_komi(path)))
+        if not komi >= 0:
+            raise ValueError(f"its largest komi is {komi}")
+    network = network_with(architecture, params)
+    if isinstance(network, Network):
+        network.largest_komi = komi
+    return network
 
 
 def load_alphago(source: str, head: str, size: tuple[int, int]) -> tuple[AlphaGoArchitecture, Any]:
@@ -56,6 +65,13 @@ def load_alphago(source: str, head: str, size: tuple[int, int]) -> tuple[AlphaGo
     if found.size != size:
         raise ValueError("{} is for {}x{}, not {}x{}".format(source, *found.size, *size))
     return found, params_of(network)
+
+
+def _shipped_komi(path: str | os.PathLike[str]) -> float:
+    # Rewriting these files would change the fingerprints in stored matches.
+    known = {"jaxgo-9x9": 11.5, "selfplay-9x9": 10.5, "records-9x9": 7.0}
+    files = _tensors.shipped()
+    return next((komi for name, komi in known.items() if files[name].samefile(path)), math.inf)
 
 
 def _tensor(file: Any, name: str, like: jax.ShapeDtypeStruct) -> jax.Array:

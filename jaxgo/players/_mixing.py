@@ -1,10 +1,13 @@
 """AlphaGo's leaf: (1 - mixing) x a network's value + mixing x the result of a rollout."""
 
+import dataclasses
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
+from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.state import State
 from jaxgo.playout import patterns
 from jaxgo.search import Rollouts
@@ -16,16 +19,24 @@ def check_mixing(mixing: float) -> None:
 
 
 def mixed_leaf(
-    network: Callable[[Array, State], tuple[Array, Array]],
+    network: Callable[[Array, State], Evaluation],
     rollout: patterns.Weights | None,
     mixing: float,
     key: Array,
     states: State,
-) -> tuple[Array, Array]:
+) -> Evaluation:
     """The network's logits, and the mixed value. A mixing of 0 needs no rollout weights."""
     network_key, rollout_key = jax.random.split(key)
-    logits, value = network(network_key, states)
-    if mixing:
-        result = Rollouts(patterns=True)(rollout, rollout_key, states)[1]
-        value = (1 - mixing) * value + mixing * result
-    return logits, value
+    found = network(network_key, states)
+    if not mixing:
+        return found
+    played = Rollouts(patterns=True)(rollout, rollout_key, states)
+    # One playout's lead and owners are rough, so a network's own go first.
+    better = played if found.ownership is None else found
+    value = (1 - mixing) * found.value + mixing * played.value
+    return Evaluation(found.logits, value, lead=better.lead, ownership=better.ownership)
+
+
+def awaiting_rollouts(root: Evaluation) -> Evaluation:
+    """A root with no rollout, whose tree must still have room for the leaves' leads."""
+    return dataclasses.replace(root, lead=jnp.zeros_like(root.value))

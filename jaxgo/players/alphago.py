@@ -14,12 +14,12 @@ from jax import Array
 from jaxgo._tensors import shipped
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
-from jaxgo.players._mixing import check_mixing, mixed_leaf
+from jaxgo.players._mixing import awaiting_rollouts, check_mixing, mixed_leaf
 from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
 from jaxgo.players.spec import kind
 from jaxgo.playout import patterns
-from jaxgo.search import Puct, Search
+from jaxgo.search import Evaluation, Puct, Search
 
 if TYPE_CHECKING:
     from jaxgo.nets import AlphaGoArchitecture
@@ -44,11 +44,11 @@ class Mixed:
     value: "AlphaGoArchitecture | None"
     mixing: float
 
-    def __call__(self, parts: Parts, key: Array, states: State) -> tuple[Array, Array]:
+    def __call__(self, parts: Parts, key: Array, states: State) -> Evaluation:
         network = functools.partial(self.at_root, parts)
         return mixed_leaf(network, parts.rollout, self.mixing, key, states)
 
-    def at_root(self, parts: Parts, key: Array, states: State) -> tuple[Array, Array]:
+    def at_root(self, parts: Parts, key: Array, states: State) -> Evaluation:
         """The networks alone. They share the planes, which cost as much as a small one does."""
         from jaxgo.nets.evaluation import consult_alphago, planes_of, random_turns
 
@@ -56,7 +56,8 @@ class Mixed:
         logits, value = consult_alphago(self.policy, jnp.float32, parts.policy, *seen)
         if self.value:
             value = consult_alphago(self.value, jnp.float32, parts.value, *seen)[1]
-        return logits, value
+        found = Evaluation(logits, value)
+        return awaiting_rollouts(found) if self.mixing else found
 
 
 @kind("alphago")

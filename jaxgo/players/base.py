@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -24,14 +25,40 @@ class Ranking(NamedTuple):
     win_rate: Array
 
 
-class Candidate(NamedTuple):
-    """A move that a search has tried, and the line of play that it expects from there."""
-
+class _Tried(NamedTuple):
     move: int
     visits: int
-    win_rate: float  # for the player who makes the move
+    win_rate: float
     prior: float
-    line: tuple[int, ...]  # starts with `move`
+    line: tuple[int, ...]
+
+
+class Candidate(_Tried):
+    """A move that a search has tried. It unpacks as its first five attributes.
+
+    Attributes:
+        move: The move.
+        visits: The simulations behind it.
+        win_rate: From 0 to 1, for the player who makes the move.
+        prior: Its chance before the search.
+        line: The play that the search expects, starting with `move`.
+        lead: The expected score for the player who makes it; NaN if there is no estimate.
+    """
+
+    lead = math.nan
+
+    def __new__(
+        cls,
+        move: int,
+        visits: int,
+        win_rate: float,
+        prior: float,
+        line: tuple[int, ...],
+        lead: float = math.nan,
+    ) -> "Candidate":
+        candidate = super().__new__(cls, move, visits, win_rate, prior, line)
+        candidate.lead = lead
+        return candidate
 
 
 class Thought(NamedTuple):
@@ -44,7 +71,15 @@ class Thought(NamedTuple):
 
 
 class Player(abc.ABC):
-    """A player that runs on the device. A subclass needs only `rank`."""
+    """A player that runs on the device. A subclass needs only `rank`.
+
+    Attributes:
+        uses_endgame: Whether a match passes for it, and spares its eyes, as the GTP engine does. If
+            not, its best legal move is played, whatever that is.
+    """
+
+    uses_endgame = False
+    weighs_passing = False  # its search compares a pass with a move inside its own territory
 
     fingerprint = ""  # what the SPEC does not fix, such as the content of a weights file
     identity = ""  # fixes what it computes, so that its traces can be kept; set by `make`
@@ -65,6 +100,9 @@ class Player(abc.ABC):
         scores, win_rate = jax.device_get(self.rank(key, batch_of_one(state)))
         yield Thought(scores[0], float(win_rate[0]))
 
+    def avoid(self, depths: np.ndarray | None) -> None:  # noqa: B027
+        """Have `think` leave moves out of its search, as in `Search.start`; None ends that."""
+
     def forget(self) -> None:  # noqa: B027
         """Drop what `think` keeps from one move to the next."""
 
@@ -75,6 +113,8 @@ class Player(abc.ABC):
 
 class OneCall(Player):
     """A player whose thinking is a single call. Another does its analysis."""
+
+    uses_endgame = True
 
     def __init__(self, rank: Callable[[Array, State], Ranking], analyst: Player) -> None:
         self._rank, self._analyst = rank, analyst
@@ -91,6 +131,7 @@ class Program:
     """An outside program that speaks GTP. `jaxgo.gtp.Client` runs it."""
 
     command: tuple[str, ...]
+    knows_rules: bool = False  # from its command line
     fingerprint = ""
 
 

@@ -2,6 +2,7 @@
 
 A search counts every stone as alive when a game ends, while people and most programs take dead
 stones off. So a pass that claims a win is played only when it is right by both counts.
+Under territory scoring only the second matters, and a needless move in a territory costs a point.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,15 +13,18 @@ import numpy as np
 import scipy  # `ndimage` loads on first use, which a first move can do without
 from jax import Array
 
-from jaxgo.go.scoring import ownership, score
+from jaxgo.go.rules import Rules
+from jaxgo.go.scoring import ownership, score, territory
 from jaxgo.go.state import State
 from jaxgo.players._compiling import hasty_jit
+from jaxgo.players.base import Player
 from jaxgo.players.instinct import Chains
 from jaxgo.players.view import View
 
 RESIGN = -1  # in place of a move
 
 _LARGEST_SACRIFICE = 6  # the most stones that it can take to fill a dead eye
+_SHORT_OF_LIBERTIES = 3  # a chain that may need a defence inside its territory
 _HOPEFUL, _HOPELESS = 0.6, 0.05  # win rates
 
 
@@ -29,6 +33,7 @@ class Count(NamedTuple):
 
     dead: np.ndarray  # bool[rows, cols]
     neutral: np.ndarray  # bool[rows, cols]: nobody's, once the dead stones are off
+    territory: np.ndarray  # int8[rows, cols]: the points that count as a side's territory
     lead: float  # Black's, with the dead stones off
     standing: float  # Black's lead with every stone alive
     by_area: bool
@@ -37,19 +42,22 @@ class Count(NamedTuple):
 def count(state: State, dead: np.ndarray | None = None) -> Count:
     """Count with these dead stones; by default, those that `jaxgo.territory` finds."""
     if dead is None:
-        from jaxgo import territory
+        from jaxgo.territory import dead_stones
 
-        dead = np.asarray(territory.dead_stones(state))
-    owner, lead, standing = jax.device_get(_count(state, dead))
-    return Count(dead, owner == 0, float(lead), float(standing), state.rules.scoring == "area")
+        dead = np.asarray(dead_stones(state))
+    owner, points, lead, standing = jax.device_get(_count(state, dead))
+    by_area = state.rules.scoring == "area"
+    return Count(dead, owner == 0, points, float(lead), float(standing), by_area)
 
 
 @hasty_jit
-def _count(state: State, dead: Array) -> tuple[Array, Array, Array]:
-    return ownership(state, dead), score(state, dead), score(state)
+def _count(state: State, dead: Array) -> tuple[Array, Array, Array, Array]:
+    return ownership(state, dead), territory(state, dead)[0], score(state, dead), score(state)
 
 
 def choose(
+    player: Player,
+    rules: Rules,
     scores: np.ndarray,
     win_rate: float,
     view: View,
@@ -60,28 +68,40 @@ def choose(
     """The move to play.
 
     Args:
+        player: Whose ranking it is.
+        rules: The rules in force.
         scores: The player's score for each move.
         win_rate: The player's own estimate, or NaN.
         view: The view of the game.
-        judge: Counts the position, or gives None for lack of time. Called only around a pass.
+        judge: Counts the position, or gives None for lack of time. Called only around a pass, and
+            late in a game under territory scoring.
         cleanup: Whether the game will be counted as it stands, so that dead stones must be taken.
     """
-    pass_move = len(view.sensible)
+    pass_move = rules.pass_move
+    if not view.legal[pass_move]:  # as a controller may ask
+        return _best(scores, view.sensible if view.sensible.any() else view.legal)
     if not view.sensible.any():
         return pass_move
-    scores = np.nan_to_num(scores.astype(np.float64), nan=-np.inf)
+    scores = _ordered(scores)
     point = _best(scores, view.sensible)
     wants_pass = scores[pass_move] > scores[point]
-    would_end = view.last_move == pass_move
-    if not (wants_pass or would_end):
+    costs_points = rules.scoring == "territory" and not cleanup
+    is_late = costs_points and 5 * np.count_nonzero(view.stones) >= view.stones.size
+    if not (wants_pass or view.pass_would_end or is_late):
         return point
     if (counted := judge()) is None:
         return pass_move if wants_pass and not cleanup else point
-    if would_end and is_won(view, counted, cleanup=cleanup):
+    if view.pass_would_end and is_won(view, counted, cleanup=cleanup):
         return pass_move
+    if costs_points and _is_closed(counted):
+        wasted = _wasted(view, counted, win_rate, player.weighs_passing)
+        if wasted[point]:
+            others = _safe(view, view.sensible & ~wasted, 0)
+            point = _best(scores, others) if others.any() else pass_move
     standing, settled = counted.standing * view.to_play, counted.lead * view.to_play
     # To a search, any move is better than ending a lost game.
-    gives_up = win_rate < _HOPELESS and settled < 0 and _is_closed(counted)
+    is_lost = win_rate < _HOPELESS and settled < 0 and _is_closed(counted)
+    gives_up = is_lost and view.pass_would_end
     if not (wants_pass or gives_up):
         return point
 
@@ -93,6 +113,11 @@ def choose(
     if is_early and (useful := _safe(view, view.sensible & counted.neutral.ravel(), 0)).any():
         return _best(scores, useful)
     return pass_move
+
+
+def best_legal(scores: np.ndarray, view: View) -> int:
+    """A player's own choice, with no regard for eyes or the count."""
+    return _best(scores, view.legal)
 
 
 def is_won(view: View, counted: Count, *, cleanup: bool) -> bool:
@@ -115,9 +140,30 @@ def _is_closed(counted: Count) -> bool:
     return 8 * int(counted.neutral.sum()) <= counted.neutral.size
 
 
+def _ordered(scores: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(scores.astype(np.float64), nan=-np.inf)
+
+
 def _best(scores: np.ndarray, points: np.ndarray) -> int:
     moves = np.flatnonzero(points)
-    return int(moves[np.argmax(scores[moves])])
+    return int(moves[np.argmax(_ordered(scores)[moves])])
+
+
+def _wasted(view: View, counted: Count, win_rate: float, weighs_passing: bool) -> np.ndarray:
+    """bool[points]: where a stone would lose a point of a count by territory, for nothing."""
+    colour, side = int(view.to_play), counted.territory.ravel() * view.to_play
+    lead = counted.lead * colour
+    can_pay = np.sign(lead - 1) == np.sign(lead)
+    if weighs_passing:
+        # It knows best, unless its move would throw away a game that is over.
+        is_over = not _safe(view, view.sensible & counted.neutral.ravel(), 0).any()
+        return (side != 0) & (is_over and not can_pay)
+    was_invaded = 0 <= view.last_move < len(side) and side[view.last_move] > 0
+    chains = Chains(view.stones)
+    weak = (view.stones == colour) & ~counted.dead & (chains.liberties() <= _SHORT_OF_LIBERTIES)
+    may_defend = scipy.ndimage.binary_dilation(weak).ravel() & can_pay
+    may_invade = lead <= 0 and not win_rate < _HOPELESS
+    return np.where(side > 0, ~(may_defend | was_invaded), (side < 0) & (not may_invade))
 
 
 def _targets(view: View, dead: np.ndarray) -> np.ndarray:

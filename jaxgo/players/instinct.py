@@ -37,6 +37,10 @@ class Chains:
             for near in self._beside(point):
                 self._liberties[self._labels[near]].add(point)
 
+    def liberties(self) -> np.ndarray:
+        """int[rows, cols]: those of the chain on each stone."""
+        return np.array([len(points) for points in self._liberties])[self.labels]
+
     def effect(self, colour: int, point: int) -> Effect:
         beside = self._beside(point)
         friends, enemies = (

@@ -18,7 +18,7 @@ from jaxgo.players._mixing import check_mixing, mixed_leaf
 from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
 from jaxgo.playout import patterns
-from jaxgo.search import Evaluate, Puct, Search, gumbel
+from jaxgo.search import Evaluate, Evaluation, Puct, Search, gumbel
 
 _LANES = 8
 _SIMULATIONS = 400
@@ -48,11 +48,20 @@ def from_weights(
     puct = Search(evaluate, Puct(exploration), 1 if leaves is None else leaves)
     lanes = _LANES if leaves is None else 1
     player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes)
+    player.weighs_passing = True
     if simulations == 0 or search == "gumbel":
         # A Gumbel search's schedule of visits cannot be cut short.
         player = OneCall(functools.partial(_rank, evaluate, simulations, params), player)
     player.fingerprint = hashlib.sha256(Path(shipped().get(name, name)).read_bytes()).hexdigest()
     return player
+
+
+def board_of(name: str) -> tuple[int, int] | None:
+    """The board that a weights file or a shipped network was trained on, if it is one."""
+    if kind_of(name) not in (kinds := ("resnet", "alphago")):
+        return None
+    with _tensors.reading(shipped().get(name, name), "weights", kinds, 1) as (_, header):
+        return Rules(header["architecture"]["size"]).size
 
 
 def kind_of(name: str) -> str | None:
@@ -67,12 +76,12 @@ class _WithRollouts:
     network: Evaluate
     mixing: float
 
-    def __call__(self, params: Any, key: Array, states: State) -> tuple[Array, Array]:
+    def __call__(self, params: Any, key: Array, states: State) -> Evaluation:
         network = functools.partial(self.at_root, params)
         return mixed_leaf(network, params[1], self.mixing, key, states)
 
-    def at_root(self, params: Any, key: Array, states: State) -> tuple[Array, Array]:
-        return self.network(params[0], key, states)
+    def at_root(self, params: Any, key: Array, states: State) -> Evaluation:
+        return Evaluation.of(self.network(params[0], key, states))
 
 
 def _loaded(name: str) -> tuple[Evaluate, Any]:
@@ -85,9 +94,9 @@ def _loaded(name: str) -> tuple[Evaluate, Any]:
 def _deferred(name: str) -> Evaluate:
     """A shipped network needs no checking, so it is loaded only if no trace of it was kept."""
 
-    def evaluate(_: None, key: Array, states: State) -> tuple[Array, Array]:
+    def evaluate(_: None, key: Array, states: State) -> Evaluation:
         evaluate, params = _loaded(name)
-        return evaluate(params, key, states)
+        return Evaluation.of(evaluate(params, key, states))
 
     return evaluate
 

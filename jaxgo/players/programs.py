@@ -28,7 +28,7 @@ def gnugo(rules: Rules, *, level: int = 10) -> Program:
     flags += ["--allow-suicide" if rules.suicide else "--forbid-suicide"]
     by_area = rules.scoring == "area"
     flags += ["--chinese-rules", "--capture-all-dead"] if by_area else ["--japanese-rules"]
-    return Program((_find("gnugo"), *flags))
+    return Program((_find("gnugo"), *flags), knows_rules=True)
 
 
 def _find(program: str) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxgo._traces import kept
-from jaxgo.go.state import State
+from jaxgo.go.state import State, to_play
 from jaxgo.players._compiling import hasty_jit
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
 from jaxgo.search import Search, variations
@@ -34,17 +34,20 @@ class SearchPlayer(Player):
         lanes: The evaluator's best batch. Fewer games than this make it up with more leaves each.
     """
 
+    uses_endgame = True
+
     def __init__(self, search: Search, params: Any, simulations: int, lanes: int = 1) -> None:
         if not 1 <= simulations <= _MOST_SIMULATIONS:
             raise ValueError(f"simulations go from 1 to {_MOST_SIMULATIONS}, not {simulations}")
         self._search, self._params = search, params
         self._simulations, self._lanes = simulations, lanes
         self._tree: mctx.Tree | None = None
+        self._avoided: np.ndarray | None = None
 
     def rank(self, key: Array, states: State) -> Ranking:
         steps = _compiled(self._search_for(len(states.end)), self._simulations + 1, self.identity)
         root_key, key = jax.random.split(key)
-        tree = steps.start(self._params, root_key, states)
+        tree = steps.start(self._params, root_key, states, None)
         wanted = np.where(np.asarray(states.end), 0, self._simulations).astype(np.int32)
         return _read(steps.grow(self._params, key, tree, wanted, np.int32(0)))[0]
 
@@ -53,8 +56,11 @@ class SearchPlayer(Player):
         start, grow, reuse = _compiled(search, self._nodes(state), self.identity)
         # The tree is updated in place, so it must not be kept if a step fails.
         tree, self._tree = self._tree, None
-        if tree is None or tree.embeddings.rules != state.rules:
-            tree = start(self._params, key, states)
+        if tree is None or tree.embeddings.rules != state.rules or self._avoided is not None:
+            # The same shapes with and without bans, so that a GUI's first ban compiles nothing.
+            none = np.zeros((2, state.rules.num_moves), np.int32)
+            depths = none if self._avoided is None else self._avoided.astype(np.int32)
+            tree = start(self._params, key, states, depths[None])
         else:
             tree = reuse(self._params, key, tree, states)
         left = _MOST_SIMULATIONS if endless else self._simulations
@@ -69,6 +75,11 @@ class SearchPlayer(Player):
             tree = grow(self._params, key, tree, np.int32(count), np.int32(left))
             left, thought = left - count, _thought(tree)
             steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
+
+    def avoid(self, depths: np.ndarray | None) -> None:
+        if self._avoided is not None:
+            self.forget()
+        self._avoided = depths
 
     def forget(self) -> None:
         self._tree = None
@@ -94,8 +105,8 @@ class _Steps(NamedTuple):
 
 @functools.lru_cache(maxsize=32)
 def _compiled(search: Search, nodes: int, identity: str) -> _Steps:
-    def start(params: Any, key: Array, states: State) -> mctx.Tree:
-        return search.start(params, key, states, nodes)
+    def start(params: Any, key: Array, states: State, avoid: Array | None) -> mctx.Tree:
+        return search.start(params, key, states, nodes, avoid)
 
     def grow(params: Any, key: Array, tree: mctx.Tree, count: Array, turn: Array) -> mctx.Tree:
         return search.grow(params, jax.random.fold_in(key, turn), tree, count)
@@ -114,6 +125,7 @@ class _Root:
     visits: np.ndarray
     rates: np.ndarray
     priors: np.ndarray
+    leads: np.ndarray
 
     def candidates(self) -> list[Candidate]:
         lines = np.asarray(variations(self.tree))[0]
@@ -124,6 +136,7 @@ class _Root:
                 float(self.rates[move]),
                 float(self.priors[move]),
                 tuple(lines[move][lines[move] >= 0].tolist()),
+                float(self.leads[move]),
             )
             for move in np.argsort(-self.scores, kind="stable")
             if self.visits[move]
@@ -131,14 +144,14 @@ class _Root:
 
 
 def _thought(tree: mctx.Tree) -> Thought:
-    ranking, visits, rates, priors = jax.device_get(_read(tree))
-    root = _Root(tree, ranking.scores[0], visits[0], rates[0], priors[0])
+    ranking, *columns = jax.device_get(_read(tree))
+    root = _Root(tree, ranking.scores[0], *(column[0] for column in columns))
     return Thought(root.scores, float(ranking.win_rate[0]), root.candidates)
 
 
 @hasty_jit
-def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array]:
-    """The ranking, and each root move's visits, win rate and prior."""
+def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array, Array]:
+    """The ranking, and each root move's visits, win rate, prior and lead."""
     visits = tree.children_visits[:, 0]
     rates = jnp.clip((tree.qvalues(jnp.zeros(len(visits), jnp.int32)) + 1) / 2, 0, 1)
     priors = jax.nn.softmax(tree.children_prior_logits[:, 0])
@@ -146,4 +159,9 @@ def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array]:
     scores = visits.astype(jnp.float32) + jnp.where(visits > 0, rates, priors) / 2
     best = jnp.take_along_axis(rates, jnp.argmax(scores, 1)[:, None], 1)[:, 0]
     best = jnp.where(visits.any(1), best, (tree.node_values[:, 0] + 1) / 2)
-    return Ranking(scores, best), visits, rates, priors
+    leads = jnp.full_like(rates, jnp.nan)
+    if (blacks := tree.extra_data.leads) is not None:
+        child, mover = tree.children_index[:, 0], to_play(tree.embeddings)[:, :1]
+        means = jnp.take_along_axis(blacks[..., 1], child, 1) * mover.astype(jnp.float32)
+        leads = jnp.where(child < 0, leads, means)
+    return Ranking(scores, best), visits, rates, priors, leads

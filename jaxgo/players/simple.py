@@ -9,13 +9,14 @@ from jaxgo.go.state import State
 from jaxgo.players import programs
 from jaxgo.players.base import Player, Ranking
 from jaxgo.players.spec import kind
+from jaxgo.players.view import view_of
 
 kind("gnugo")(programs.gnugo)
 
 
 @kind("random")
 class Random(Player):
-    """A uniform choice among the legal points. Like every player, it spares its own eyes."""
+    """A uniform choice among the legal points that are not its own eyes. With none, it passes."""
 
     def __init__(self, rules: Rules) -> None:
         pass
@@ -28,4 +29,7 @@ class Random(Player):
 def _shuffle(key: Array, states: State) -> Ranking:
     games = len(states.end)
     scores = jax.random.uniform(key, (games, states.rules.num_moves), jnp.float32)
-    return Ranking(scores.at[:, -1].set(-1), jnp.full(games, jnp.nan, jnp.float32))
+    points = jnp.where(view_of(states).sensible, scores[:, :-1], -2)
+    return Ranking(
+        jnp.pad(points, [(0, 0), (0, 1)], constant_values=-1), jnp.full(games, jnp.nan, jnp.float32)
+    )

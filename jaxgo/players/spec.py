@@ -80,6 +80,18 @@ def make(spec: str, rules: Rules, **defaults: Any) -> Player | Program:
     return player
 
 
+def board_of(spec: str) -> tuple[int, int] | None:
+    """The board of a SPEC's network, if it has one."""
+    from jaxgo.players import network
+
+    if spec.startswith("gtp:"):
+        return None
+    name, texts = _split(spec)
+    if name == "alphago":
+        name = texts.get("policy") or str(Path(texts.get("run", ""), "policy/weights.safetensors"))
+    return None if name in (*kinds(), "best") else network.board_of(name)
+
+
 def _split(spec: str) -> tuple[str, dict[str, str]]:
     # A path may hold colons of its own.
     name, colon, tail = spec.rpartition(":")

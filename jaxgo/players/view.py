@@ -7,7 +7,8 @@ import numpy as np
 from jax import Array
 
 from jaxgo.go.batching import batch_first, batch_last, per_game
-from jaxgo.go.state import State, board, grid_of, legal_moves, to_play
+from jaxgo.go.moves import tolerable_moves
+from jaxgo.go.state import State, board, grid_of, legal_moves, pass_would_end, to_play
 from jaxgo.playout.light import candidates
 
 
@@ -20,14 +21,24 @@ class View(NamedTuple):
     to_play: np.ndarray
     last_move: np.ndarray
     end: np.ndarray
+    tolerable: np.ndarray  # bool[moves]: legal under some rule set
+    pass_would_end: np.ndarray
+
+    def only(self, allowed: np.ndarray) -> "View":
+        """With no other moves than these, or the pass if none of them is legal."""
+        legal = self.legal & allowed
+        legal[-1] |= not legal.any()
+        return self._replace(legal=legal, sensible=self.sensible & legal[:-1])
 
 
 def view_of(state: State) -> View:
     """The view of a game or a batch, under `jit`."""
-    sensible = (jax.vmap(_sensible) if state.end.ndim else _sensible)(state)
+    sensible, tolerable = (
+        (jax.vmap(look) if state.end.ndim else look)(state) for look in (_sensible, tolerable_moves)
+    )
     legal = legal_moves(state)
     fields = (board(state), legal, sensible & legal[..., :-1], to_play(state), state.last_move)
-    return View(*fields, state.end)  # type: ignore[arg-type]
+    return View(*fields, state.end, tolerable, pass_would_end(state))  # type: ignore[arg-type]
 
 
 @per_game

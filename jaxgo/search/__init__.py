@@ -1,10 +1,12 @@
 """Tree search. The Monte Carlo searches take a batch of games; those in `exact` take one.
 
 An `Evaluate` maps `(params, key, states)` to logits `[batch, moves]` and values `[batch]`, from -1
-to +1 for the player to move. A `Select` maps `(key, tree, node, depth)` to a move, as in mctx.
+to +1 for the player to move, or to a whole `Evaluation`. A `Select` maps `(key, tree, node, depth)`
+to a move, as in mctx.
 """
 
 from jaxgo.go.benson import unconditional_life
+from jaxgo.go.evaluation import Evaluation
 from jaxgo.search import bandits, exact
 from jaxgo.search.arms import gittins_index
 from jaxgo.search.loop import Search, Select
@@ -26,6 +28,7 @@ from jaxgo.search.tree import best_move, bytes_per_node, nodes_used, variations
 __all__ = [
     "Clustered",
     "Evaluate",
+    "Evaluation",
     "Gittins",
     "MeanVariance",
     "Puct",

@@ -17,8 +17,10 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxgo.go.batching import stage
-from jaxgo.go.state import State
-from jaxgo.search.model import AnyEvaluate, judge_root, judge_step
+from jaxgo.go.evaluation import Evaluation
+from jaxgo.go.rules import BLACK
+from jaxgo.go.state import State, legal_moves, to_play
+from jaxgo.search.model import Evaluate, evaluate_root, evaluate_step, mask_logits
 from jaxgo.search.tree import Extra, keep_subtree, lone_nodes, nodes_used, with_room
 
 # (key, one game's tree, node, depth) -> the move to follow: mctx's selection functions fit.
@@ -35,18 +37,16 @@ class Search:
     tree that they are given is used up.
 
     Attributes:
-        evaluate: Gives logits and values; see `Evaluate`. It may add a third result, int8[batch,
-            moves]: +1 where the player to move was first to play in a playout, and -1 where the
-            opponent was. The tree then keeps all-moves-as-first statistics. If it has a method
-            `at_root`, that is called for roots instead. If it has a method `at_end(states)`, that
-            says what finished games are worth to Black, in place of their outcome.
+        evaluate: Gives logits and values, or a whole `Evaluation`. If it has a method `at_root`,
+            that is called for roots instead. If it has a method `at_end(states)`, that says what
+            finished games are worth to Black, in place of their outcome.
         select: Chooses the move to follow at a node. If it has a method `annotate(states)`, the
             results are kept for each node in `tree.extra_data.notes`.
         leaves: The positions that each game evaluates at a time. A descent counts as a loss until
             its result is in, which sends the next one elsewhere.
     """
 
-    evaluate: AnyEvaluate
+    evaluate: Evaluate
     select: Select
     leaves: int = 1
 
@@ -54,15 +54,26 @@ class Search:
         if operator.index(self.leaves) < 1:
             raise ValueError(f"a search needs at least 1 leaf a step, not {self.leaves}")
 
-    def start(self, params: Any, key: Array, states: State, nodes: int) -> mctx.Tree:
+    def start(
+        self, params: Any, key: Array, states: State, nodes: int, avoid: ArrayLike | None = None
+    ) -> mctx.Tree:
         """A tree for each game of a batch, with room for `nodes` positions, the root included.
+
+        `avoid` is int[batch, 2, moves]: for how many moves from now Black, and White, may not try
+        each move. A player who is left with no move passes.
 
         Raises:
             ValueError: The trees cannot fit in the device's memory.
         """
         if operator.index(nodes) < 1:
             raise ValueError(f"a tree needs at least 1 node, not {nodes}")
-        return _with_room(_roots(self, params, key, states), operator.index(nodes))
+        until = None
+        if avoid is not None:
+            if jnp.shape(avoid) != (shape := (*states.end.shape, 2, states.rules.num_moves)):
+                raise ValueError(f"avoid must have shape {shape}, not {jnp.shape(avoid)}")
+            avoid = jnp.asarray(avoid, jnp.int32)
+            until = jnp.where(avoid > 0, avoid + states.move_number[:, None, None], 0)
+        return _with_room(_roots(self, params, key, states, until), operator.index(nodes))
 
     def grow(self, params: Any, key: Array, tree: mctx.Tree, simulations: ArrayLike) -> mctx.Tree:
         """Add simulations: one number, or one a game. A new number compiles nothing.
@@ -80,7 +91,7 @@ class Search:
         old = (tree.embeddings.rules, tree.parents.shape[:1])
         if (states.rules, states.end.shape) != old:
             return self.start(params, key, states, tree.parents.shape[1])
-        return _keep_subtree(tree, _roots(self, params, key, states))
+        return _keep_subtree(tree, _roots(self, params, key, states, tree.extra_data.banned_until))
 
 
 class _Leaves(NamedTuple):
@@ -91,13 +102,22 @@ class _Leaves(NamedTuple):
     node: Array
 
 
-def roots(search: Search, params: Any, key: Array, states: State) -> mctx.Tree:
+class _Sample(NamedTuple):
+    """What the leaves send up to the root, [batch, leaves, ...]. `lead` is Black's."""
+
+    value: Array
+    played: Array | None
+    lead: Array | None
+
+
+def roots(
+    search: Search, params: Any, key: Array, states: State, banned_until: Array | None = None
+) -> mctx.Tree:
     """Trees of one node."""
-    root, played = judge_root(
-        getattr(search.evaluate, "at_root", search.evaluate), params, key, states
-    )
-    amaf = None if played is None else jnp.zeros((len(played), 2, played.shape[1]), jnp.float32)
-    return lone_nodes(states, root.prior_logits, root.value, Extra(amaf, _notes(search, states)))
+    at_root = getattr(search.evaluate, "at_root", search.evaluate)
+    root, found = evaluate_root(at_root, params, key, states)
+    extra = _blank_extra(found)._replace(notes=_notes(search, states), banned_until=banned_until)
+    return lone_nodes(states, _unbanned(found.logits, states, banned_until), root.value, extra)
 
 
 def simulate(
@@ -121,8 +141,8 @@ def simulate(
             (keys, order[:, None] < wanted[None]),
         )
         leaves = jax.tree.map(jnp.transpose, leaves)
-        tree, value, played = _expand(search, params, leaf_key, tree, leaves)
-        return _back_up(tree, leaves, value, played), used, key
+        tree, sample = _expand(search, params, leaf_key, tree, leaves)
+        return _back_up(tree, leaves, sample), used, key
 
     steps = -(-wanted.max() // search.leaves)
     return lax.fori_loop(0, steps, step, (tree, nodes_used(tree), key))[0]
@@ -137,6 +157,29 @@ _keep_subtree = jax.jit(keep_subtree, donate_argnums=0)
 def _notes(search: Search, states: State) -> Any:
     annotate = getattr(search.select, "annotate", None)
     return annotate(states) if annotate else None
+
+
+def _blank_extra(found: Evaluation) -> Extra:
+    """Room for the statistics that an evaluator's results call for."""
+    (games, moves), has_amaf = found.logits.shape, found.played is not None
+
+    def zeros(wanted: bool, *shape: int) -> Array | None:
+        return jnp.zeros((games, *shape), jnp.float32) if wanted else None
+
+    return Extra(
+        amaf=zeros(has_amaf, 2, moves),
+        leads=zeros(found.lead is not None, 3),
+        amaf_leads=zeros(has_amaf and found.lead is not None, moves),
+    )
+
+
+def _unbanned(logits: Array, states: State, until: Array | None) -> Array:
+    """Logits that make the mover's banned moves illegal."""
+    if until is None:
+        return logits
+    until = jnp.where((to_play(states) == BLACK)[:, None], until[:, 0], until[:, 1])
+    allowed = legal_moves(states) & (states.move_number[:, None] >= until)
+    return mask_logits(logits, allowed.at[:, -1].set(allowed[:, -1] | ~allowed.any(1)))
 
 
 def _descend(
@@ -189,31 +232,45 @@ def _descend(
 
 def _expand(
     search: Search, params: Any, key: Array, tree: mctx.Tree, leaves: _Leaves
-) -> tuple[mctx.Tree, Array, Array | None]:
-    """Evaluate the leaves and store the new ones. Returns their values and playouts' moves too."""
+) -> tuple[mctx.Tree, _Sample]:
+    """Evaluate the leaves and store the new ones."""
     shape = leaves.node.shape
     game = lax.broadcasted_iota(jnp.int32, shape, 0)
     parents = _fetch(tree.embeddings, game.ravel(), leaves.parent.ravel())
-    found, states, played = judge_step(search.evaluate, params, key, leaves.move.ravel(), parents)
-    found, states, played, notes = jax.tree.map(
-        lambda x: x.reshape(*shape, *x.shape[1:]), (found, states, played, _notes(search, states))
+    found, states, said = evaluate_step(search.evaluate, params, key, leaves.move.ravel(), parents)
+    extra = tree.extra_data
+    until = _fetch(extra.banned_until, game.ravel())
+    found = found.replace(prior_logits=_unbanned(found.prior_logits, states, until))
+    has_lead = said.lead is not None and extra.leads is not None
+    lead = said.lead * to_play(states).astype(jnp.float32) if has_lead else None  # type: ignore[operator]
+    found, states, sample, notes = jax.tree.map(
+        lambda x: x.reshape(*shape, *x.shape[1:]),
+        (found, states, _Sample(found.value, said.played, lead), _notes(search, states)),
     )
 
     def store(table: Any, values: Any) -> Any:
         return jax.tree.map(lambda x, new: _put(x, (game, leaves.node), new), table, values)
 
-    edge = (game, leaves.parent, leaves.move)
+    edge, reward = (game, leaves.parent, leaves.move), found.reward
+    if states.rules.scoring == "territory":
+        # Each visit judges the dead stones anew, so a finished game is worth the mean.
+        before, visits = (
+            _fetch(tree.children_rewards, *edge),
+            _fetch(tree.node_visits, game, leaves.node),
+        )
+        visits = jnp.where(leaves.node < tree.parents.shape[1], visits, 0).astype(jnp.float32)
+        reward = before + (reward - before) / (visits + 1)
     tree = tree.replace(
         raw_values=store(tree.raw_values, found.value),
         parents=store(tree.parents, leaves.parent),
         action_from_parent=store(tree.action_from_parent, leaves.move),
         children_prior_logits=store(tree.children_prior_logits, found.prior_logits),
-        children_rewards=_put(tree.children_rewards, edge, found.reward),
+        children_rewards=_put(tree.children_rewards, edge, reward),
         children_discounts=_put(tree.children_discounts, edge, found.discount),
         embeddings=store(tree.embeddings, states),
-        extra_data=tree.extra_data._replace(notes=store(tree.extra_data.notes, notes)),
+        extra_data=extra._replace(notes=store(extra.notes, notes)),
     )
-    return tree, found.value, played
+    return tree, sample
 
 
 @stage
@@ -222,25 +279,26 @@ def _fetch(tables: Any, *at: Array) -> Any:
     return jax.tree.map(lambda x: x.at[at].get(mode="clip"), tables)
 
 
-def _back_up(tree: mctx.Tree, leaves: _Leaves, value: Array, played: Array | None) -> mctx.Tree:
-    """Carry each value to the root, a level a turn."""
+def _back_up(tree: mctx.Tree, leaves: _Leaves, sample: _Sample) -> mctx.Tree:
+    """Carry each sample to the root, a level a turn."""
     size = tree.parents.shape[1]
-    game = lax.broadcasted_iota(jnp.int32, value.shape, 0)
+    game = lax.broadcasted_iota(jnp.int32, leaves.node.shape, 0)
     moves = jnp.arange(tree.num_actions, dtype=jnp.int32)[None, None]
 
-    def level(carry: tuple[mctx.Tree, Array, Array, Array, Array | None]) -> tuple[Any, ...]:
-        tree, node, move, value, played = carry
+    def level(carry: tuple[mctx.Tree, Array, Array, _Sample]) -> tuple[Any, ...]:
+        tree, node, move, (value, played, lead) = carry
         edge = (game, node, move)
         tree = _count_edge(tree, edge, value)
         value = tree.children_rewards[edge] + tree.children_discounts[edge] * value
         if played is not None:
             played = jnp.where(moves == move[..., None], jnp.int8(1), -played)
-        tree = _count_node(tree, (game, node), value, played)
+        sample = _Sample(value, played, lead)
+        tree = _count_node(tree, (game, node), sample)
         above = jnp.where((node == 0) | (node == size), size, tree.parents[game, node])
-        return tree, above, tree.action_from_parent[game, node], value, played
+        return tree, above, tree.action_from_parent[game, node], sample
 
-    tree = _count_node(tree, (game, leaves.node), value, played)
-    start = (tree, leaves.parent, leaves.move, value, played)
+    tree = _count_node(tree, (game, leaves.node), sample)
+    start = (tree, leaves.parent, leaves.move, sample)
     return lax.while_loop(lambda carry: carry[1].min() < size, level, start)[0]
 
 
@@ -254,15 +312,20 @@ def _count_edge(tree: mctx.Tree, edge: tuple[Array, ...], value: Array) -> mctx.
     return tree.replace(children_visits=visits, children_values=means)
 
 
-def _count_node(
-    tree: mctx.Tree, node: tuple[Array, ...], value: Array, played: Array | None
-) -> mctx.Tree:
+def _count_node(tree: mctx.Tree, node: tuple[Array, ...], sample: _Sample) -> mctx.Tree:
+    (value, played, lead), extra = sample, tree.extra_data
     visits, means = _count(tree.node_visits, tree.node_values, node, value)
-    extra = tree.extra_data
     if played is not None:
         first = (played > 0).astype(jnp.float32)
-        sample = jnp.stack([first, first * value[..., None]], -2)
-        extra = extra._replace(amaf=_add(extra.amaf, node, sample))
+        amaf = jnp.stack([first, first * value[..., None]], -2)
+        extra = extra._replace(amaf=_add(extra.amaf, node, amaf))
+        if lead is not None:
+            extra = extra._replace(amaf_leads=_add(extra.amaf_leads, node, first * lead[..., None]))
+    if lead is not None:
+        leads = _add(extra.leads, (*node, jnp.zeros_like(node[0])), jnp.ones_like(lead))
+        count, mean, square = jnp.moveaxis(_fetch(leads, *node), -1, 0)
+        change = jnp.stack([lead * 0, lead - mean, lead**2 - square], -1) / count[..., None]
+        extra = extra._replace(leads=_add(leads, node, change))
     return tree.replace(node_visits=visits, node_values=means, extra_data=extra)
 
 

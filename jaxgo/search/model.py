@@ -1,5 +1,6 @@
 """Go as mctx sees it: the root and recurrent functions."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -8,22 +9,24 @@ import jax.numpy as jnp
 import mctx
 from jax import Array, lax
 
+from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.moves import play
-from jaxgo.go.scoring import outcome
-from jaxgo.go.state import State, is_over, legal_moves, to_play
+from jaxgo.go.scoring import outcome_of, score
+from jaxgo.go.state import State, board, is_over, legal_moves, to_play
 
-# (params, key, a batch of states) -> (logits[batch, moves], value[batch]). The value runs from
-# -1 to +1, for the player to move. The logits of illegal moves are ignored.
-Evaluate = Callable[[Any, Array, State], tuple[Array, Array]]
-AnyEvaluate = Callable[[Any, Array, State], tuple[Array, ...]]  # `Search` allows a third result
+# (params, key, a batch of states) -> an `Evaluation`, or just (logits[batch, moves], value[batch]).
+Evaluate = Callable[[Any, Array, State], Evaluation | tuple[Array, ...]]
 
 ILLEGAL_LOGIT = -1e9
 LEAST_LEGAL_LOGIT = -1e4
 
+_LARGEST_VALUE = 1e3  # Much more would outweigh an illegal move's logit.
+_DEAD = -0.2  # a stone's ownership; a head that never learned stays above it
+
 
 def root_output(evaluate: Evaluate, params: Any, key: Array, states: State) -> mctx.RootFnOutput:
     """The root for mctx's policies. Give them `invalid_actions=~legal_moves(states)` too."""
-    return judge_root(evaluate, params, key, states)[0]
+    return evaluate_root(evaluate, params, key, states)[0]
 
 
 def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
@@ -36,64 +39,96 @@ def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
     def step(
         params: Any, key: Array, moves: Array, states: State
     ) -> tuple[mctx.RecurrentFnOutput, State]:
-        return judge_step(evaluate, params, key, moves, states)[:2]
+        return evaluate_step(evaluate, params, key, moves, states)[:2]
 
     return step
 
 
-def judge_root(
-    evaluate: AnyEvaluate, params: Any, key: Array, states: State
-) -> tuple[mctx.RootFnOutput, Array | None]:
-    """`root_output`, and the evaluator's third result if it has one."""
-    logits, value, played = _judge(evaluate, params, key, states)
-    result = _worth(evaluate)(states) * to_play(states).astype(jnp.float32)
-    value = jnp.where(is_over(states), result, value)
-    return mctx.RootFnOutput(prior_logits=logits, value=value, embedding=states), played
+def evaluate_root(
+    evaluate: Evaluate, params: Any, key: Array, states: State
+) -> tuple[mctx.RootFnOutput, Evaluation]:
+    """`root_output`, and all that the evaluator said."""
+    found = _evaluated(evaluate, params, key, states)
+    result = _ending(evaluate, states, found.ownership)[0] * _mover(states)
+    value = jnp.where(is_over(states), result, found.value)
+    return mctx.RootFnOutput(prior_logits=found.logits, value=value, embedding=states), found
 
 
-def judge_step(
-    evaluate: AnyEvaluate, params: Any, key: Array, moves: Array, states: State
-) -> tuple[mctx.RecurrentFnOutput, State, Array | None]:
-    """A step of `recurrent_fn`, and the evaluator's third result if it has one."""
+def evaluate_step(
+    evaluate: Evaluate, params: Any, key: Array, moves: Array, states: State
+) -> tuple[mctx.RecurrentFnOutput, State, Evaluation]:
+    """A step of `recurrent_fn`, and what the evaluator said, with finished games' true leads."""
     after = jax.vmap(play)(states, moves)
-    logits, value, played = _judge(evaluate, params, key, after)
+    found = _evaluated(evaluate, params, key, after)
     over = is_over(after)
-    ends = over & ~is_over(states)
     # Most steps end no game, and need no count.
-    result = lax.cond(ends.any(), _worth(evaluate), lambda games: games.komi * 0, after)
-    output = mctx.RecurrentFnOutput(
-        reward=jnp.where(ends, result * to_play(states).astype(jnp.float32), 0),
-        discount=over.astype(jnp.float32) - 1,
-        prior_logits=logits,
-        value=jnp.where(over, 0, value),
+    result, lead = lax.cond(
+        over.any(),
+        lambda games, ownership: _ending(evaluate, games, ownership),
+        lambda games, _: (games.komi * 0, games.komi * 0),
+        after,
+        found.ownership if states.rules.scoring == "territory" else None,
     )
-    return output, after, played
+    output = mctx.RecurrentFnOutput(
+        reward=jnp.where(over & ~is_over(states), result * _mover(states), 0),
+        discount=over.astype(jnp.float32) - 1,
+        prior_logits=found.logits,
+        value=jnp.where(over, 0, found.value),
+    )
+    if found.lead is not None:
+        found = dataclasses.replace(found, lead=jnp.where(over, lead * _mover(after), found.lead))
+    return output, after, found
 
 
 def mask_logits(logits: Array, legal: Array) -> Array:
     """Float32 logits with a maximum of 0, under which an illegal move has probability 0."""
-    logits = jnp.where(legal, logits.astype(jnp.float32), -jnp.inf)
-    # fmax also floors the NaN of a row whose legal logits are all -inf.
+    logits = jnp.clip(jnp.nan_to_num(logits.astype(jnp.float32), nan=-jnp.inf), -1e30, 1e30)
+    logits = jnp.where(legal, logits, -jnp.inf)
     logits = jnp.fmax(logits - logits.max(-1, keepdims=True), LEAST_LEGAL_LOGIT)
     return jnp.where(legal, logits, ILLEGAL_LOGIT)
 
 
-def _worth(evaluate: AnyEvaluate) -> Callable[[State], Array]:
-    """What finished games are worth to Black."""
-    return getattr(evaluate, "at_end", jax.vmap(outcome))
+def _ending(evaluate: Evaluate, states: State, ownership: Array | None) -> tuple[Array, Array]:
+    """What finished games are worth to Black, and Black's lead."""
+    if ownership is None or states.rules.scoring == "area":
+        lead = jax.vmap(score)(states)
+    else:
+        # Capturing dead stones would cost points, so they come off as they would at the count.
+        stones = board(states).astype(jnp.float32) * _mover(states)[:, None, None]
+        lead = jax.vmap(score)(states, stones * ownership < _DEAD)
+    at_end = getattr(evaluate, "at_end", None)
+    return _finite(at_end(states)) if at_end else outcome_of(states, lead), lead
 
 
-def _judge(
-    evaluate: AnyEvaluate, params: Any, key: Array, states: State
-) -> tuple[Array, Array, Array | None]:
+def _evaluated(evaluate: Evaluate, params: Any, key: Array, states: State) -> Evaluation:
     if states.end.ndim != 1:
         raise ValueError(f"a search takes a batch of games, not shape {states.end.shape}")
-    legal = legal_moves(states)
-    logits, value, *played = evaluate(params, key, states)
-    if (logits.shape, value.shape) != (legal.shape, legal.shape[:1]):
+    legal, found = legal_moves(states), Evaluation.of(evaluate(params, key, states))
+    if (found.logits.shape, found.value.shape) != (legal.shape, legal.shape[:1]):
         raise ValueError(
             f"evaluate must return logits {legal.shape} and values {legal.shape[:1]}, "
-            f"not {logits.shape} and {value.shape}"
+            f"not {found.logits.shape} and {found.value.shape}"
         )
-    first = played[0].astype(jnp.int8) if played else None
-    return mask_logits(logits, legal), value.astype(jnp.float32), first
+    for name, shape in (
+        ("lead", states.end.shape),
+        ("ownership", (len(legal), *states.rules.size)),
+    ):
+        if (given := getattr(found, name)) is not None and given.shape != shape:
+            raise ValueError(f"evaluate must return {name} of shape {shape}, not {given.shape}")
+    return Evaluation(
+        mask_logits(found.logits, legal),
+        _finite(found.value),
+        None if found.played is None else found.played.astype(jnp.int8),
+        None if found.lead is None else _finite(found.lead, largest=1e5),
+        found.ownership,
+    )
+
+
+def _finite(values: Array, largest: float = _LARGEST_VALUE) -> Array:
+    """One infinity or NaN in a tree would spread to the root, and let it choose any move at all."""
+    values = jnp.nan_to_num(values.astype(jnp.float32), posinf=1, neginf=-1)
+    return jnp.clip(values, -largest, largest)
+
+
+def _mover(states: State) -> Array:
+    return to_play(states).astype(jnp.float32)

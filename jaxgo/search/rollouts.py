@@ -10,9 +10,10 @@ from jax import Array, lax
 from jaxgo.go.batching import batch_first, batch_last, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, count
 from jaxgo.go.chains import Position, empty_points, place
+from jaxgo.go.evaluation import Evaluation, as_if_unfinished, expected_komi
 from jaxgo.go.mixing import mix
-from jaxgo.go.scoring import areas, outcome, white_bonus
-from jaxgo.go.state import State, grid_of, is_over
+from jaxgo.go.scoring import area_lead, areas, outcome
+from jaxgo.go.state import State, grid_of, is_over, pass_would_end, to_play
 from jaxgo.playout import patterns
 from jaxgo.playout.engine import Watchful, move_limit, random_bits, watchful
 from jaxgo.playout.heavy import heavy_policy
@@ -25,7 +26,7 @@ _FEW = 6  # with no more points than this left to play, a pass may be the way to
 
 @dataclasses.dataclass(frozen=True)
 class Rollouts:
-    """An evaluator for `Search` that needs no network. A value is one playout's result.
+    """An evaluator for `Search` that needs no network: one playout's result, lead and ownership.
 
     Its logits rule out filling one's own eye, and a pass that loses at once or comes while much of
     the board is open. A little noise orders the other moves.
@@ -45,32 +46,41 @@ class Rollouts:
         if self.heavy and self.patterns:
             raise ValueError("playouts follow one policy: set heavy or patterns, not both")
 
-    def __call__(self, params: Any, key: Array, states: State) -> tuple[Array, ...]:
+    def __call__(self, params: Any, key: Array, states: State) -> Evaluation:
         seeds = jax.random.bits(key, (2, len(states.komi)), jnp.uint32)
-        grid, sign = grid_of(states), states._to_play.astype(jnp.float32)
+        grid, mover = grid_of(states), to_play(states).astype(jnp.float32)
         plain = watchful(heavy_policy if self.heavy else light_policy)
         policy = patterns.policy(params) if self.patterns else plain
-        lead, first = _play_out(policy, states, seeds)
-        value = jnp.sign(lead - sign * white_bonus(states.rules, states.komi, states.handicap))
+        # A count by territory needs a finished game's dead stones.
+        start = as_if_unfinished(states) if states.rules.scoring == "territory" else states
+        owned, first = _play_out(policy, start, seeds)
+        lead = area_lead(states.rules, owned).astype(jnp.float32) - mover * expected_komi(states)
         logits, can_win = self._logits(params, seeds, states)
-        mine, theirs = (_by_move(grid, side).astype(jnp.int8) for side in first)
-        played = jnp.pad(mine - theirs, [(0, 0), (0, 1)])
-        return (logits, jnp.where(can_win, 1, value), played)[: 2 + self.amaf]
+        return Evaluation(
+            logits,
+            jnp.where(can_win, 1, jnp.sign(lead)),
+            jnp.pad(_by_side(grid, first), [(0, 0), (0, 1)]) if self.amaf else None,
+            lead,
+            _by_side(grid, owned).reshape(-1, *states.rules.size).astype(jnp.float32),
+        )
 
-    def at_root(self, params: Any, key: Array, states: State) -> tuple[Array, ...]:
+    def at_root(self, params: Any, key: Array, states: State) -> Evaluation:
         """The logits with no playout, which would add little but seconds of compilation."""
         seeds = jax.random.bits(key, (2, len(states.komi)), jnp.uint32)
         logits, _ = self._logits(params, seeds, states)
-        return (logits, states.komi * 0, jnp.zeros_like(logits, jnp.int8))[: 2 + self.amaf]
+        played = jnp.zeros_like(logits, jnp.int8) if self.amaf else None
+        return Evaluation(logits, states.komi * 0, played, lead=states.komi * 0)
 
     def _logits(self, params: Any, seeds: Array, states: State) -> tuple[Array, Array]:
         """Also returns the games that a pass would win at once."""
-        passed = states.last_move == states.rules.pass_move
-        as_it_stands = lax.cond(passed.any(), jax.vmap(outcome), lambda games: games.komi, states)
-        by_passing = jnp.where(passed, as_it_stands * states._to_play.astype(jnp.float32), 0)
+        passed, by_passing = pass_would_end(states), states.komi * 0
+        if states.rules.scoring == "area":
+            standing = lax.cond(passed.any(), jax.vmap(outcome), lambda games: games.komi, states)
+            by_passing = jnp.where(passed, standing * to_play(states).astype(jnp.float32), 0)
         can_win = by_passing > 0
         points = candidates(grid_of(states), _start(states).position)
         may_pass = can_win | (count(points) <= jnp.where(by_passing < 0, 0, _FEW))
+        may_pass |= passed & (states.rules.scoring == "territory")
         allowed = jnp.concatenate(
             [_by_move(grid_of(states), points) & ~can_win[:, None], may_pass[:, None]], 1
         )
@@ -103,8 +113,8 @@ def _start(states: State) -> _Lanes:
     return _Lanes(position._replace(ko=banned), last, passes, passes * 0, (banned & 0, banned & 0))
 
 
-def _play_out(policy: Watchful, states: State, seeds: Array) -> tuple[Array, tuple[Points, Points]]:
-    """The lead in area of the player who starts, and where each player played first."""
+def _play_out(policy: Watchful, states: State, seeds: Array) -> tuple[Points, Points]:
+    """For the player who starts and the other: their final areas, and where each played first."""
     grid = grid_of(states)
     limit = move_limit(states.rules)
 
@@ -120,9 +130,8 @@ def _play_out(policy: Watchful, states: State, seeds: Array) -> tuple[Array, tup
 
     start = (_start(states), jnp.uint32(0), policy.first_notes(states))
     end = lax.while_loop(is_going, move, start)[0]
-    area = count(areas(grid, jnp.stack([end.position.mine, end.position.theirs])))
-    lead = jnp.where(end.length & 1, area[1] - area[0], area[0] - area[1])
-    return lead.astype(jnp.float32), end.first
+    owned = areas(grid, jnp.stack([end.position.mine, end.position.theirs]))
+    return jnp.where((end.length & 1)[None, None], owned[::-1], owned), jnp.stack(end.first)
 
 
 @stage
@@ -133,6 +142,11 @@ def _note(grid: Grid, now: _Lanes, point: Point) -> tuple[Any, ...]:
     second = (-(now.length & 1)).astype(jnp.uint32)[None]
     first = (now.first[0] | (new & ~second), now.first[1] | (new & second))
     return point, jnp.where(point == NOWHERE, now.passes + 1, 0), now.length + 1, first
+
+
+def _by_side(grid: Grid, sides: Points) -> Array:
+    """int8[batch, points]: +1 on the first side's points, and -1 on the second's."""
+    return _by_move(grid, sides[0]).astype(jnp.int8) - _by_move(grid, sides[1]).astype(jnp.int8)
 
 
 def _by_move(grid: Grid, points: Points) -> Array:

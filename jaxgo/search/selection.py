@@ -17,6 +17,7 @@ from jaxgo.go.state import State
 from jaxgo.search import arms
 from jaxgo.search.clusters import move_clusters
 from jaxgo.search.model import ILLEGAL_LOGIT
+from jaxgo.search.points import amaf_utilities, utilities
 
 _PRUNED = -1e3  # the rules for playouts never try a move whose logit is below this
 
@@ -48,7 +49,7 @@ def puct_qtransform(tree: mctx.Tree, node: Array) -> Array:
     so that under flat priors every simulation follows the first.
     """
     tried = tree.children_visits[node] > 0
-    values = jnp.where(tried, tree.qvalues(node), tree.node_values[node])
+    values = jnp.where(tried, *utilities(tree, node))
     is_legal = tree.children_prior_logits[node] > ILLEGAL_LOGIT / 2
     return jnp.where(is_legal, (values + 1) / 2, ILLEGAL_LOGIT)
 
@@ -84,7 +85,7 @@ class Rave(_Rule):
         if tree.extra_data.amaf is None:
             raise ValueError("Rave needs the playouts' moves: evaluate with Rollouts(amaf=True)")
         wins, visits = _record(tree, node)
-        seen, total = tree.extra_data.amaf[node]
+        seen, total = amaf_utilities(tree, node)
         # The best logit is 0 in a tree, and stands for odds of about 4 to 1.
         hunch = 1 / (1 + jnp.exp(-1.5 - tree.children_prior_logits[node]))
         weight = self.prior + 1e-3
@@ -156,7 +157,7 @@ class Clustered(_Rule):
 def _record(tree: mctx.Tree, node: Array) -> tuple[Array, Array]:
     """Each move's wins for the player who makes it, a tie counting half, and its visits."""
     visits = tree.children_visits[node].astype(jnp.float32)
-    return jnp.clip((tree.qvalues(node) + 1) / 2, 0, 1) * visits, visits
+    return jnp.clip((utilities(tree, node)[0] + 1) / 2, 0, 1) * visits, visits
 
 
 def _best(tree: mctx.Tree, node: Array, scores: Array) -> Array:

@@ -27,11 +27,19 @@ class Extra(NamedTuple):
             which its player took that point first, and the sum of their results for that player.
         notes: [batch, nodes, ...], what the selection rule's `annotate` said of each position.
         root_gumbel: float32[batch, moves], for mctx's Gumbel selection.
+        leads: float32[batch, nodes, 3]. The simulations through the node that gave a lead, the mean
+            of Black's, and the mean of its square.
+        amaf_leads: float32[batch, nodes, moves], the sum of Black's leads in those of `amaf`.
+        banned_until: int32[batch, 2, moves]. Black, and White, may not try a move before the game
+            has this many moves.
     """
 
     amaf: Array | None = None
     notes: Any = None
     root_gumbel: Array | None = None
+    leads: Array | None = None
+    amaf_leads: Array | None = None
+    banned_until: Array | None = None
 
 
 def lone_nodes(states: State, logits: Array, value: Array, extra: Extra) -> mctx.Tree:
@@ -183,14 +191,16 @@ def _where(condition: Array, values: Array, blank: int) -> Array:
 
 def _nodes(tree: mctx.Tree) -> mctx.Tree:
     """Only the arrays that have a node axis."""
-    extra = (
-        tree.extra_data._replace(root_gumbel=None) if isinstance(tree.extra_data, Extra) else None
-    )
+    extra = tree.extra_data if isinstance(tree.extra_data, Extra) else None
+    extra = extra and extra._replace(root_gumbel=None, banned_until=None)
     return tree.replace(root_invalid_actions=None, extra_data=extra)
 
 
 def _with_nodes(tree: mctx.Tree, nodes: mctx.Tree) -> mctx.Tree:
-    extra = nodes.extra_data._replace(root_gumbel=tree.extra_data.root_gumbel)
+    whole = tree.extra_data
+    extra = nodes.extra_data._replace(
+        root_gumbel=whole.root_gumbel, banned_until=whole.banned_until
+    )
     return nodes.replace(root_invalid_actions=tree.root_invalid_actions, extra_data=extra)
 
 

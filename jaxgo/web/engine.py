@@ -99,7 +99,7 @@ class Engine:
         def judge() -> endgame.Count | None:
             return None if stop.is_set() else endgame.count(state)
 
-        move = endgame.choose(thought.scores, thought.win_rate, view, judge)
+        move = endgame.choose(player, rules, thought.scores, thought.win_rate, view, judge)
         rates = [*(_for(colour, rate) for rate in win_rates), thought.win_rate]
         gave_handicap = colour == WHITE and position.game.handicap > 1
         is_hopeless = endgame.is_hopeless(rates, _RESIGN, view.stones, gave_handicap)

@@ -1,0 +1,48 @@
+"""A network's outputs under the rules in force. It learned area scoring, and a range of komi."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxgo.go.evaluation import Evaluation, as_if_unfinished, expected_komi
+from jaxgo.go.state import State, legal_moves, to_play
+
+_SURE = 0.9  # of an owner
+_BLEND = 2.0  # points beyond the known komi, over which the lead takes over from the value
+
+
+def as_trained(states: State, largest_komi: float) -> State:
+    """The same positions, as the games by area that are nearest to those it learned from."""
+    komi = jnp.clip(expected_komi(states), -largest_komi, largest_komi)
+    if states.rules.scoring == "territory":
+        # It takes a second pass to end the game with every stone alive.
+        states = as_if_unfinished(states)
+    return states.replace(komi=komi, handicap=jnp.zeros_like(states.handicap))
+
+
+def by_the_rules(
+    states: State, largest_komi: float, logits: Array, value: Array, ownership: Array
+) -> Evaluation:
+    """The evaluation of `states`, from the outputs for them `as_trained`."""
+    komi = expected_komi(states)
+    # Ownership has a target on every point, so its sum is a better lead than the score head's.
+    lead = ownership.sum((1, 2)) - komi * to_play(states).astype(jnp.float32)
+    if math.isfinite(largest_komi):
+        doubt = 1 + 1.5 * jnp.sqrt((1 - ownership**2).sum((1, 2)))
+        share = jnp.clip((jnp.abs(komi) - largest_komi) / _BLEND, 0, 1)
+        value += share * (jnp.tanh(lead / doubt) - value)
+    if states.rules.scoring == "territory":
+        logits = _with_passing(states, logits, ownership)
+    return Evaluation(logits, value, lead=lead, ownership=ownership)
+
+
+def _with_passing(states: State, logits: Array, ownership: Array) -> Array:
+    """A move that is free by area costs a point here, so the pass gets half of its prior."""
+    priors = jax.nn.softmax(logits, where=legal_moves(states))
+    is_idle = jnp.abs(ownership).reshape(len(logits), -1) > _SURE
+    moved = jnp.where(is_idle, priors[:, :-1] / 2, 0)
+    answer = 0.1 * (states.last_move == states.rules.pass_move)
+    passing = priors[:, -1] + moved.sum(1) + answer
+    return jnp.log(jnp.concatenate([priors[:, :-1] - moved, passing[:, None]], 1) + 1e-20)
