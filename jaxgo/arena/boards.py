@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxgo.go.moves import give_turn, play
+from jaxgo.go.moves import force, give_turn
 from jaxgo.go.state import End, State, to_play
 from jaxgo.players._compiling import hasty_jit
 from jaxgo.players.view import View, view_of
@@ -29,14 +29,13 @@ class Boards:
     def state(self, slot: int) -> State:
         return _take(self._states, slot)
 
-    def only(self, slots: list[int]) -> State:
-        """These games, padded with finished ones to one of two sizes of batch."""
+    def only(self, slots: list[int], is_wanted: list[bool]) -> State:
+        """These games, padded to one of two sizes of batch. Those not wanted are finished."""
         # Padding costs a network as much as a game does, and a few long games end most matches.
         small = self._slots // 4
         size = small if small >= max(len(slots), _LEAST_BATCH) else self._slots
-        return _only(
-            self._states, np.resize(np.array(slots, np.int32), size), np.arange(size) < len(slots)
-        )
+        wanted = np.pad(is_wanted, (0, size - len(slots)))
+        return _only(self._states, np.resize(np.array(slots, np.int32), size), wanted)
 
     def restart(self, slot: int) -> None:
         self._states, self._views = _put(self._states, slot, self._start), None
@@ -47,7 +46,7 @@ class Boards:
         self._states, self._views = _put(self._states, slot, state), None
 
     def play(self, moves: dict[int, int]) -> None:
-        """Play a move in each of these slots."""
+        """Play a move in each of these slots. The caller has checked it."""
         every = np.array([moves.get(slot, 0) for slot in range(self._slots)], np.int32)
         self._states, self._views = _play(self._states, every, self._mask(list(moves))), None
 
@@ -85,6 +84,6 @@ def _only(states: State, slots: Array, wanted: Array) -> State:
 @hasty_jit
 def _play(states: State, moves: Array, wanted: Array) -> State:
     def step(state: State, move: Array, wanted: Array) -> State:
-        return jax.tree.map(lambda new, old: jnp.where(wanted, new, old), play(state, move), state)
+        return jax.tree.map(lambda new, old: jnp.where(wanted, new, old), force(state, move), state)
 
     return jax.vmap(step)(states, moves, wanted)

@@ -70,11 +70,12 @@ def match(
             if fixture in saved:
                 note(saved[fixture])
         for fixtures in schedule:
-            if not (fixtures := [fixture for fixture in fixtures if fixture not in saved]):
+            if all(fixture in saved for fixture in fixtures):
                 continue
             is_batched = any(isinstance(players[place], Player) for place in fixtures[0].pair)
             waves = -(-len(fixtures) // (batch if is_batched else min(batch, jobs)))
-            pairing = Pairing(terms, players, fixtures, -(-len(fixtures) // waves), jobs, timeout)
+            slots = -(-len(fixtures) // waves)
+            pairing = Pairing(terms, players, fixtures, saved, slots, jobs, timeout)
             with contextlib.closing(pairing.play()) as finished:
                 for result, transcript in finished:
                     if folder:

@@ -2,13 +2,16 @@
 
 Each round, the player with the most games waiting moves in all of them: a player on the device in
 one batch, an outside program in a process for each game. That keeps the games in step.
+
+A game's random numbers depend on its row in each batch. So a resumed match goes through the same
+rounds as an unbroken one: the games that it already has keep their places, and nobody thinks there.
 """
 
 import collections
 import dataclasses
 import functools
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -32,7 +35,10 @@ from jaxgo.players.view import View
 class _Game:
     fixture: Fixture
     transcript: Transcript
+    saved: Result | None  # if it has been played before, and only keeps its place
+    rounds: int = 0  # in which it was a player's turn
     is_cleanup: bool = False
+    breaches: list[int] = dataclasses.field(default_factory=list)  # moves, by their numbers
     seconds: dict[int, float] = dataclasses.field(default_factory=lambda: {BLACK: 0, WHITE: 0})
     win_rates: dict[int, list[float]] = dataclasses.field(
         default_factory=lambda: {BLACK: [], WHITE: []}
@@ -50,12 +56,13 @@ class Pairing:
         terms: Terms,
         players: Sequence[Player | Program],
         fixtures: Sequence[Fixture],
+        saved: Mapping[Fixture, Result],
         slots: int,
         jobs: int,
         timeout: float,
     ) -> None:
         self._terms, self._players, self._jobs = terms, players, jobs
-        self._waiting = collections.deque(fixtures)
+        self._waiting, self._saved = collections.deque(fixtures), saved
         self._openings = openings(
             terms.rules, terms.opening, fixtures[-1].number // 2 + 1, terms.seed
         )
@@ -78,8 +85,11 @@ class Pairing:
             while self._waiting or self._games:
                 self._fill_slots()
                 self._round(pool)
-                for slot in [slot for slot in self._games if self._boards.view(slot).end]:
-                    self._count(slot)
+                for slot, game in list(self._games.items()):
+                    if game.saved and game.rounds >= _rounds(game.saved, self._terms.opening):
+                        self._vacate(slot)
+                    elif not game.saved and self._boards.view(slot).end:
+                        self._count(slot)
                 while self._finished:
                     yield self._finished.pop(0)
             list(pool.map(Remote.close, self._remotes.values()))
@@ -90,21 +100,22 @@ class Pairing:
 
     def _fill_slots(self) -> None:
         while self._waiting and self._free:
-            slot = self._free.pop(0)
+            slot, fixture = (
+                self._free.pop(self._free.index(min(self._free))),
+                self._waiting.popleft(),
+            )
             transcript = Transcript(self._terms.rules, self._terms.komi)
-            self._games[slot] = game = _Game(self._waiting.popleft(), transcript)
+            self._games[slot] = game = _Game(fixture, transcript, self._saved.get(fixture))
             self._boards.restart(slot)
             for place in game.fixture.pair:
                 if remote := self._remotes.get((place, slot)):
                     remote.new_game(int(self._random.integers(1, 2**31)))
 
     def _round(self, pool: ThreadPoolExecutor) -> None:
-        moves = {
-            slot: self._opening_move(slot)
-            for slot, game in self._games.items()
-            if len(game.transcript.moves) < self._terms.opening
-        }
-        if not moves:
+        slots = [slot for slot, game in self._games.items() if game.rounds < self._terms.opening]
+        if slots:
+            moves = {slot: self._opening_move(slot) for slot in self._unplayed(slots)}
+        else:
             movers = {slot: game.player(self._colour(slot)) for slot, game in self._games.items()}
             place = collections.Counter(movers.values()).most_common(1)[0][0]
             slots = [slot for slot, mover in movers.items() if mover == place]
@@ -112,7 +123,7 @@ class Pairing:
             if isinstance(player, Player):
                 moves = self._batch_moves(player, slots)
             else:
-                moves = self._outside_moves(place, slots, pool)
+                moves = self._outside_moves(place, self._unplayed(slots), pool)
         for slot, move in list(moves.items()):
             if move == endgame.RESIGN:
                 self._lose(slot, self._colour(slot), "R", "resignation")
@@ -120,7 +131,13 @@ class Pairing:
             else:
                 game = self._games[slot]
                 game.transcript = game.transcript.after(self._colour(slot), move)
-        self._boards.play(moves)
+        for slot in self._games.keys() & slots:
+            self._games[slot].rounds += 1
+        if moves:
+            self._boards.play(moves)
+
+    def _unplayed(self, slots: list[int]) -> list[int]:
+        return [slot for slot in slots if not self._games[slot].saved]
 
     def _opening_move(self, slot: int) -> int:
         order = self._openings[self._games[slot].fixture.number // 2]
@@ -128,23 +145,29 @@ class Pairing:
         return int(allowed[0]) if len(allowed) else self._terms.rules.pass_move
 
     def _batch_moves(self, player: Player, slots: list[int]) -> dict[int, int]:
-        key, states = jax.random.key(self._random.integers(2**31)), self._boards.only(slots)
+        seed, unplayed = self._random.integers(2**31), self._unplayed(slots)
+        if not unplayed:
+            return {}
+        key, states = jax.random.key(seed), self._boards.only(slots, [s in unplayed for s in slots])
         start = time.monotonic()
         scores, win_rates = jax.device_get(player.rank(key, states))
-        seconds = (time.monotonic() - start) / len(slots)
+        seconds = (time.monotonic() - start) / len(unplayed)
         moves = {}
-        for row, slot in enumerate(slots):
+        for slot in unplayed:
+            row = slots.index(slot)
             game, view, colour = self._games[slot], self._boards.view(slot), self._colour(slot)
             game.seconds[colour] += seconds
             rates = game.win_rates[colour]
             rates.append(float(win_rates[row]))
             if not game.is_cleanup and endgame.is_hopeless(rates, self._terms.resign, view.stones):
                 moves[slot] = endgame.RESIGN
-            else:
-                judge = functools.partial(self._judge, slot)
+            elif player.uses_endgame:
+                rules, judge = self._terms.rules, functools.partial(self._judge, slot)
                 moves[slot] = endgame.choose(
-                    scores[row], rates[-1], view, judge, cleanup=game.is_cleanup
+                    player, rules, scores[row], rates[-1], view, judge, cleanup=game.is_cleanup
                 )
+            else:
+                moves[slot] = endgame.best_legal(scores[row], view)
         return moves
 
     def _judge(self, slot: int) -> endgame.Count:
@@ -157,7 +180,13 @@ class Pairing:
             game, colour, start = self._games[slot], int(view.to_play), time.monotonic()
             try:
                 remote = self._remotes[place, slot]
-                return remote.move(game.transcript, colour, view.legal, game.is_cleanup)
+                remote.tell(game.transcript)
+                # It cannot be held to rules that it could not be told.
+                allowed = view.legal if remote.knows_rules else view.tolerable
+                move = remote.move(game.transcript, colour, allowed, game.is_cleanup)
+                if move != endgame.RESIGN and not view.legal[move]:
+                    game.breaches.append(len(game.transcript.moves) + 1)
+                return move
             except ProgramError as error:
                 return error
             finally:
@@ -208,13 +237,23 @@ class Pairing:
         self._finish(slot, -colour, f"{letter(-colour)}+{how}", ending, detail)
 
     def _finish(self, slot: int, winner: int, text: str, ending: str, detail: str) -> None:
-        game = self._games.pop(slot)
-        self._free.append(slot)
+        game = self._vacate(slot)
+        if game.breaches and not detail:
+            detail = f"a program that knows other rules broke ours at move {game.breaches[0]}"
         seconds = round(game.seconds[BLACK], 4), round(game.seconds[WHITE], 4)
         turns = len(game.win_rates[BLACK]), len(game.win_rates[WHITE])
         moves = len(game.transcript.moves)
         result = Result(*game.fixture, winner, text, ending, detail, moves, seconds, turns)
         self._finished.append((result, game.transcript))
 
+    def _vacate(self, slot: int) -> _Game:
+        self._free.append(slot)
+        return self._games.pop(slot)
+
     def _colour(self, slot: int) -> int:
-        return int(self._boards.view(slot).to_play)
+        return WHITE if self._games[slot].rounds % 2 else BLACK
+
+
+def _rounds(result: Result, opening: int) -> int:
+    """How many rounds a game took part in. Its last may have brought no move."""
+    return min(opening, result.moves) + sum(result.turns)

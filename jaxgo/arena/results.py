@@ -52,7 +52,7 @@ class Result:
         result: As in SGF: "B+2.5", "W+R", "B+F", "0".
         ending: "count", "played out" (after a dispute over dead stones), "move limit",
             "resignation", or the loser's fault, as in `jaxgo.gtp.ProgramError`.
-        detail: What went wrong, after a fault.
+        detail: What went wrong, after a fault or a move that the rules forbid.
         moves: The number of moves.
         seconds: Black's and White's thinking time. A batch's time is shared among its games.
         turns: How many moves Black and White thought about.
@@ -83,7 +83,7 @@ class Folder:
 
     def __init__(self, path: Path, terms: Terms) -> None:
         self._path = path
-        self._terms = json.loads(json.dumps(dataclasses.asdict(terms)))
+        self._terms = _as_json(terms)
         is_match = (path / "match.json").exists()
         if not is_match and (game := next(path.glob("[0-9]*v[0-9]*-[0-9]*.sgf"), None)):
             raise ValueError(f"{game} is from another match: choose another folder")
@@ -109,6 +109,8 @@ class Folder:
             saved = json.loads(file.read_bytes())
             if saved["format"] != _FORMAT:
                 raise ValueError(f"it has format {saved['format']}, and this is {_FORMAT}")
+            # Rules that the file does not spell out are at their defaults.
+            saved["terms"]["rules"] = _as_json(Rules(**saved["terms"]["rules"]))
             changed = [name for name, value in self._terms.items() if saved["terms"][name] != value]
             results = [_result(row) for row in saved["results"]]
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
@@ -133,6 +135,10 @@ def held(path: Path, terms: Terms) -> Iterator[Folder]:
         raise ValueError(f"another match is being played in {path}") from None
     with lock:
         yield Folder(path, terms)
+
+
+def _as_json(record: Terms | Rules) -> dict[str, Any]:
+    return json.loads(json.dumps(dataclasses.asdict(record)))
 
 
 def _result(row: dict[str, Any]) -> Result:

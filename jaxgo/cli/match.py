@@ -32,7 +32,7 @@ class Options:
     komi: float = 7.5
     """What White adds to the count."""
     rules: str = "chinese"
-    """chinese, japanese, aga, new-zealand or tromp-taylor."""
+    """chinese, japanese, korean, aga, new-zealand, tromp-taylor, ing or stone-scoring."""
     out: Path | None = None
     """The folder for the games; a match found there is resumed. By default, a new one under
     ./matches."""
