@@ -1,43 +1,86 @@
-"""The final count, with the dead stones as the player leaves them."""
+"""The final count, with the dead stones as the record marks them."""
 
 from typing import Any
 
 import numpy as np
 
-from jaxgo.go.rules import BLACK, WHITE
-from jaxgo.go.scoring import white_bonus
+from jaxgo.go import scoring
+from jaxgo.go.rules import BLACK, EMPTY, WHITE
+from jaxgo.go.state import State, button_holder
 from jaxgo.gtp.transcript import letter, result_by_count
+from jaxgo.sgf import values
 from jaxgo.territory import count
 from jaxgo.territory.counting import count_with
 from jaxgo.web.positions import Position, points_text
 
+Table = dict[str, dict[str, float]]  # each colour's points, by where they come from
 
-def final_count(position: Position, dead: list[int] | None) -> dict[str, Any]:
-    """Count with the chains on these points dead; with None, find the dead stones first."""
+
+def final_count(position: Position, marks: str | None, recorded: str) -> dict[str, Any]:
+    """Count a position.
+
+    Args:
+        position: What to count.
+        marks: Each point's owner as SGF's TB and TW give it, in the form of `points_text`. A stone
+            on the opponent's point is dead. With None, the dead stones are found.
+        recorded: The result that the record gives here, or "".
+    """
     state, stones = position.board.state, position.board.view.stones
-    if dead is None:
+    owners = None if marks is None else _owners(marks, stones)
+    if owners is None:
         counted = count(state)
     else:
-        is_dead = np.isin(np.arange(stones.size), dead).reshape(stones.shape)
-        counted = count_with(state, np.where(is_dead, -stones, stones).astype(np.float32))
-
-    parts: dict[str, dict[str, float]] = {}
-    for colour, taken in zip((BLACK, WHITE), state.prisoners.tolist(), strict=True):
-        own = parts.setdefault(letter(colour), {})
-        own["Territory"] = int((counted.territory == colour).sum())
-        if state.rules.scoring == "area":
-            own["Stones"] = int((stones[~counted.dead] == colour).sum())
-        else:
-            own["Prisoners"] = taken + int((stones[counted.dead] == -colour).sum())
-    parts["W"]["Komi"] = position.game.komi
-    if bonus := float(white_bonus(state.rules, state.komi * 0, state.handicap)):
-        parts["W"]["Handicap"] = bonus
+        counted = count_with(state, np.where(owners == -stones, owners, stones).astype(np.float32))
+    dead, territory, margin = counted.dead, counted.territory, values.result(recorded)[1]
+    table = _table(state, stones, dead, territory)
+    if owners is not None and _lead(table) != margin:
+        # Players differ over a seki's eyes and a needed connection. If their own territory gives
+        # their result, it stands.
+        agreed = np.where((stones == EMPTY) | dead, owners, EMPTY)
+        if _lead(their_table := _table(state, stones, dead, agreed)) == margin:
+            territory, table = agreed, their_table
+    # Marks must bring back every dead stone. With none to make, the living stones stand in.
+    owners = np.where(dead, -stones, territory)
     return {
-        "result": result_by_count(counted.score),
-        "parts": parts,
-        "dead": np.flatnonzero(counted.dead).tolist(),
-        "territory": points_text(counted.territory),
+        "result": result_by_count(_lead(table)),
+        "over": bool(position.board.view.end),
+        "agrees": _lead(table) == margin,
+        "parts": table,
+        "dead": np.flatnonzero(dead).tolist(),
+        "territory": points_text(territory),
+        "marks": points_text(owners if owners.any() else stones),
         # Only the method has an opinion on these two.
         "doubtful": np.flatnonzero(counted.doubtful).tolist(),
-        "settled": counted.settled or dead is not None,
+        "settled": counted.settled or marks is not None,
     }
+
+
+def _owners(marks: str, stones: np.ndarray) -> np.ndarray:
+    if len(marks) != stones.size:
+        raise ValueError(f"the marks are for {len(marks)} points, and the board has {stones.size}")
+    return np.array([values.MOVERS.get(mark, EMPTY) for mark in marks]).reshape(stones.shape)
+
+
+def _table(state: State, stones: np.ndarray, dead: np.ndarray, territory: np.ndarray) -> Table:
+    rules, table = state.rules, Table()
+    taxes = scoring.territory(state, dead)[1].tolist() if rules.tax == "all" else [0, 0]
+    for colour, taken, tax in zip((BLACK, WHITE), state.prisoners.tolist(), taxes, strict=True):
+        own = table[letter(colour)] = {"Territory": int((territory == colour).sum())}
+        if rules.scoring == "area":
+            own["Stones"] = int((stones[~dead] == colour).sum())
+        else:
+            own["Prisoners"] = taken + int((stones[dead] == -colour).sum())
+        if tax:
+            own["Group tax"] = -tax
+    table["W"]["Komi"] = round(float(state.komi), 3)
+    if bonus := float(scoring.white_bonus(rules, state.komi * 0, state.handicap)):
+        table["W"]["Handicap"] = bonus
+    if rules.button:
+        table[letter(int(button_holder(state)))]["Button"] = 0.5
+    if rules.ties == "black" and not _lead(table):
+        table["B"]["Wins ties"] = 0.5
+    return table
+
+
+def _lead(table: Table) -> float:
+    return round(sum(table["B"].values()) - sum(table["W"].values()), 3)

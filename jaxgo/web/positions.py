@@ -11,7 +11,9 @@ import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
+from jaxgo.go.rule_names import rule_options
 from jaxgo.go.rules import EMPTY, MAX_SIZE, Rules
+from jaxgo.go.state import pass_would_end
 from jaxgo.gtp.board import Board
 from jaxgo.gtp.transcript import Transcript, letter
 from jaxgo.players.instinct import Chains
@@ -28,11 +30,11 @@ Komi = Annotated[float, Field(ge=-10_000, le=10_000)]
 
 
 class Terms(BaseModel):
-    """What holds for a whole game."""
+    """What holds for a whole game, as `sgf.Record` reads it."""
 
     rows: int = Field(ge=1, le=MAX_SIZE)
     cols: int = Field(ge=1, le=MAX_SIZE)
-    rules: str = Field(max_length=200)  # as SGF's RU
+    rules: str = Field(max_length=200)  # as `rules_text` writes them
     komi: Komi
     handicap: int = Field(ge=0, lt=10_000)
     first: Literal["B", "W"]
@@ -45,7 +47,9 @@ class Line(BaseModel):
     nodes: list[Node] = Field(min_length=1, max_length=MOST_NODES)
 
     def rules(self) -> Rules:
-        size, options = (self.terms.rows, self.terms.cols), values.rule_options(self.terms.rules)
+        size, options = (self.terms.rows, self.terms.cols), rule_options(self.terms.rules)
+        if options is None:
+            raise ValueError(f"the rules '{excerpt(self.terms.rules)}' are not known")
         # The page has no move limit, so ours gives way before a search would run into it.
         limit, moves = Rules(size).max_moves, sum(len(values.MOVERS.keys() & n) for n in self.nodes)
         while moves + 8 > limit:
@@ -69,6 +73,7 @@ class Position(NamedTuple):
             "number": self.number,
             "prisoners": dict(zip("BW", self.board.state.prisoners.tolist(), strict=True)),
             "over": bool(view.end),
+            "pass_ends": bool(pass_would_end(self.board.state)),
             "flaw": self.flaw,
         }
 

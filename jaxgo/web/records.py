@@ -4,14 +4,18 @@ A tree travels as a flat list, since it may be deeper than JSON readers go.
 """
 
 import datetime
-from typing import Any, Literal
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from jaxgo import sgf
 from jaxgo.go.coordinates import parse_size
-from jaxgo.go.rules import BLACK, Rules
+from jaxgo.go.rule_names import rule_options, rules_text
+from jaxgo.go.rules import BLACK, Name, Rules
 from jaxgo.gtp.starts import free_points
 from jaxgo.gtp.transcript import letter
 from jaxgo.sgf.reader import games_in
@@ -20,13 +24,17 @@ from jaxgo.web.positions import MOST_NODES, Komi, Node
 
 MOST_BYTES = 1 << 20  # of a file
 _MOST_GAMES = 1000  # of a file
+# Just before a bracket whose first node has a property that only a root may have.
+_ROOT = re.compile(rb"(?=\(\s*+;[^;]{0,1000}?(?<![A-Z])(?:GM|FF|SZ)\[)")
+
+_Game = TypeVar("_Game")
 
 
 class NewGame(BaseModel):
     size: str = Field(max_length=20)
     komi: Komi
     handicap: int = Field(ge=0)
-    rules: Literal["chinese", "japanese", "aga", "new-zealand", "tromp-taylor"]
+    rules: Name
 
 
 class Entry(BaseModel):
@@ -35,7 +43,7 @@ class Entry(BaseModel):
 
 
 class Entries(BaseModel):
-    nodes: list[Entry] = Field(min_length=1, max_length=MOST_NODES)
+    nodes: list[Entry] = Field(min_length=1)  # A game that grew too large to open still saves.
 
 
 def new(game: NewGame) -> dict[str, Any]:
@@ -53,22 +61,18 @@ def new(game: NewGame) -> dict[str, Any]:
     return _describe(record)
 
 
-def read(data: bytes, index: int) -> dict[str, Any]:
-    """One game of a file, and a title for each of its games."""
+def read(data: bytes, index: int | None) -> dict[str, Any]:
+    """One game of a file, by default the first that opens, and what to call each of its games."""
     if len(data) > MOST_BYTES:
         raise ValueError(f"the page opens files of up to {MOST_BYTES >> 20} MiB")
-    titles: list[str] = []
-    chosen: sgf.Record | sgf.SgfError | None = None
-    for game in games_in(data, "", None):
-        if len(titles) == _MOST_GAMES:
-            raise ValueError(f"the page opens files of up to {_MOST_GAMES:,} games")
-        chosen = game if len(titles) == index else chosen
-        titles.append(_title(game))
-    if chosen is None:
+    games = _games(data)
+    if index is None:
+        index = next((n for n, game in enumerate(games) if isinstance(game, sgf.Record)), 0)
+    if not 0 <= index < len(games):
         raise ValueError(f"the file has no game {index + 1}")
-    if isinstance(chosen, sgf.SgfError):
+    if isinstance(chosen := games[index], sgf.SgfError):
         raise chosen
-    return {**_describe(chosen), "games": titles}
+    return {**_describe(chosen), "index": index, "games": list(map(_listing, games))}
 
 
 def write(entries: Entries) -> str:
@@ -89,10 +93,35 @@ def write(entries: Entries) -> str:
     return tree_text(trees[0])
 
 
-def _title(game: sgf.Record | sgf.SgfError) -> str:
+def _games(data: bytes) -> list[sgf.Record | sgf.SgfError]:
+    games = _at_most(games_in(data, "", None))
+    if games and isinstance(games[-1], sgf.SgfError):
+        # A fault in the brackets hides the later games, so each is tried from its own root.
+        parts = _at_most(_ROOT.split(data)[1:])
+        if len(parts) > len(games):
+            games = _at_most(game for part in parts for game in games_in(part, "", None))
+    too_large = sgf.SgfError(f"the page opens games of up to {MOST_NODES:,} nodes")
+    return [too_large if _nodes_in(game) > MOST_NODES else game for game in games]
+
+
+def _at_most(games: Iterable[_Game]) -> list[_Game]:
+    first = list(itertools.islice(games, _MOST_GAMES + 1))
+    if len(first) > _MOST_GAMES:
+        raise ValueError(f"the page opens files of up to {_MOST_GAMES:,} games")
+    return first
+
+
+def _nodes_in(game: sgf.Record | sgf.SgfError) -> int:
+    trees = [game.tree] if isinstance(game, sgf.Record) else []
+    for tree in trees:
+        trees += tree.variations
+    return sum(len(tree.nodes) for tree in trees)
+
+
+def _listing(game: sgf.Record | sgf.SgfError) -> dict[str, str]:
     if isinstance(game, sgf.SgfError):
-        return "(cannot be read)"
-    return f"{(game.black or 'Black')[:40]} \u2013 {(game.white or 'White')[:40]}"
+        return {"fault": game.cause}
+    return {"title": f"{(game.black or 'Black')[:40]} \u2013 {(game.white or 'White')[:40]}"}
 
 
 def _describe(record: sgf.Record) -> dict[str, Any]:
@@ -100,8 +129,6 @@ def _describe(record: sgf.Record) -> dict[str, Any]:
     waiting = [(record.tree, -1)]
     while waiting:
         tree, parent = waiting.pop()
-        if len(nodes) + len(tree.nodes) > MOST_NODES:
-            raise ValueError(f"the page opens games of up to {MOST_NODES:,} nodes")
         for node in tree.nodes:
             nodes.append({"parent": parent, "props": dict(node)})
             parent = len(nodes) - 1
@@ -110,9 +137,9 @@ def _describe(record: sgf.Record) -> dict[str, Any]:
     terms = {
         "rows": rows,
         "cols": cols,
-        "rules": (record.rules_name or "")[:200],
+        "rules": rules_text(record.rules(), record.handicap),
         "komi": record.komi or 0,
         "handicap": record.handicap,
         "first": letter(int(record.colours[0]) if len(record.colours) else record.to_play),
     }
-    return {"terms": terms, "nodes": nodes, "warnings": record.warnings[:5]}
+    return {"terms": terms, "nodes": nodes, "notes": record.warnings[:10]}

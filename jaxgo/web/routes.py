@@ -39,7 +39,8 @@ class _Search(Line):
 
 
 class _Count(Line):
-    dead: list[Annotated[int, Field(ge=0, lt=MAX_SIZE**2)]] | None = None
+    marks: str | None = Field(None, max_length=MAX_SIZE**2)
+    recorded: str = ""
 
 
 class Routes:
@@ -74,7 +75,7 @@ class Routes:
     async def new(self, request: Request, game: records.NewGame) -> Any:
         return await self._quick.run(request, lambda _: records.new(game))
 
-    async def open(self, request: Request, game: int = 0) -> Any:
+    async def open(self, request: Request, game: int | None = None) -> Any:
         data = await request.body()
         return await self._quick.run(request, lambda _: JSONResponse(records.read(data, game)))
 
@@ -128,7 +129,7 @@ class Routes:
 
     async def count(self, request: Request, ask: _Count) -> Any:
         return await self._slow.run(
-            request, lambda _: final_count(self._positions.last(ask), ask.dead)
+            request, lambda _: final_count(self._positions.last(ask), ask.marks, ask.recorded)
         )
 
 

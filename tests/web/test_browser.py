@@ -1,102 +1,16 @@
 """The page, in the Chromium found on PATH."""
 
-import os
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from sgfmill import sgf as mill
+from playwright.sync_api import expect
+
+from tests.web.pages import ENDING, load, moves_of, place, play, press, reopen, save, says, stones
 
 pytestmark = pytest.mark.slow
 
-QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
-PATIENCE = 300_000  # milliseconds: a search may have to compile on a busy machine
 SEARCH = "uct:simulations=200"
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script> &amp; <b>'
-# Black has three columns and White two. Both are pass-alive, so White's A5 is provably dead.
-ENDING = "(;SZ[5]RU[Chinese]KM[0.5]AB[ca:ce][ac][bc][be]AW[da:de][ec][aa]PL[B])"
-STORED_FORMAT_1 = """{"format":1,"terms":{"rows":5,"cols":5,"rules":"Chinese","komi":7.5,
-"handicap":0,"first":"B"},"seats":{"B":"","W":"gone"},"isOwn":true,"name":"a.sgf","isUnsaved":true,
-"current":1,"nodes":[{"parent":-1,"props":{"SZ":["5"]}},
-{"parent":0,"props":{"B":["bd"]},"added":true,"rate":0.75}]}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        (pytest.fail if os.environ.get("JAXGO_CI") else pytest.skip)("needs Chromium on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        flags = [f"--disable-{name}" for name in QUIET]
-        yield playwright.chromium.launch(executable_path=path, args=flags, timeout=PATIENCE)
-
-
-@pytest.fixture
-def visit(browser, url):
-    """Opens the page. A script's error or a request to elsewhere fails the test."""
-    faults, contexts = [], []
-
-    def visit(first_words="Your move", **device):
-        contexts.append(browser.new_context(reduced_motion="reduce", **device))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: url in sent.url or faults.append(sent.url))
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.goto(url)
-        says(page, first_words)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def says(page, words):
-    expect(page.locator("#status")).to_contain_text(words)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def place(page, name, size=5):
-    """Where a point is on the screen."""
-    box = page.locator("#grid rect").bounding_box()
-    col, row = "ABCDEFGHJKLMN".index(name[0]), size - int(name[1:])
-    return box["x"] + box["width"] * col / (size - 1), box["y"] + box["height"] * row / (size - 1)
-
-
-def stones(page, kind):
-    found = page.locator(f"#stones .stone.{kind}").all()
-    return {stone.get_attribute("data-point") for stone in found}
-
-
-def play(page, name, moves):
-    """Play, and wait for the answer that makes this many moves."""
-    page.mouse.click(*place(page, name))
-    expect(page.locator("#place")).to_have_text(f"Move {moves} of {moves}")
-    expect(page.locator("#pass")).to_be_enabled()
-
-
-def load(page, text):
-    with page.expect_file_chooser() as chooser:
-        press(page, "Open")
-    chooser.value.set_files({"name": "game.sgf", "mimeType": "text/plain", "buffer": text.encode()})
-
-
-def save(page):
-    with page.expect_download() as download:
-        press(page, "Save")
-    return mill.Sgf_game.from_bytes(download.value.path().read_bytes())
-
-
-def moves_of(game):
-    moves = [node.get_move() for node in game.get_main_sequence()[1:]]
-    return [(c.upper(), f"{'ABCDE'[at[1]]}{at[0] + 1}" if at else "pass") for c, at in moves]
 
 
 def test_play_against_a_search_undo_resign_and_save(visit):
@@ -171,7 +85,7 @@ def test_two_passes_bring_the_count_and_a_chain_can_be_revived(visit):
 
 def test_a_record_keeps_its_result_and_its_flaws_are_named(visit):
     page = visit()
-    load(page, ENDING.replace("PL[B]", "RE[W+R];B[ca];W[eb](;B[zz];W[]TW[ee])(;B[ba])"))
+    load(page, ENDING.replace("PL[B]", "RE[W+R];B[ca];W[eb](;B[zz];W[]TB[aa])(;B[ba])"))
     says(page, "Black to play")
     page.focus("#seat-W")
     for key, words in zip("...v", ["is illegal", "E4", "off the board", "B5"], strict=True):
@@ -182,7 +96,7 @@ def test_a_record_keeps_its_result_and_its_flaws_are_named(visit):
     for key in "v.":
         page.keyboard.press(key)
     says(page, "Black wins by 4.5 (recorded: W+R)")
-    assert not save(page).get_last_node().has_property("TB")
+    assert not save(page).get_last_node().has_property("TW")
     page.mouse.click(*place(page, "A5"))
     says(page, "White wins by 0.5")
     game = save(page)
@@ -223,7 +137,7 @@ def test_the_keyboard_alone_starts_a_handicap_game_and_plays(visit):
     page.keyboard.press("n")
     page.get_by_label("Handicap").fill("99")
     page.keyboard.press("Enter")
-    expect(page.locator("#new-note")).to_contain_text("0 to 12")
+    expect(page.locator("#new-error")).to_contain_text("0 to 12")
     page.get_by_label("Handicap").fill("2")
     page.keyboard.press("Enter")
     says(page, "White played")
@@ -256,17 +170,53 @@ def test_on_a_phone_a_fine_board_takes_two_taps_and_nothing_overflows(visit):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_a_game_outlives_the_tab_and_a_lost_connection(visit, url):
-    kept = [{"name": "jaxgo-game", "value": STORED_FORMAT_1}]
-    origins = [{"origin": url.rstrip("/"), "localStorage": kept}]
-    page = visit("Black played B2. White to play", storage_state={"origins": origins})
-    expect(page.locator("#rate")).to_contain_text("Black 75%")
-    page.context.set_offline(True)
-    page.mouse.click(*place(page, "D4"))
-    expect(page.locator("#alert")).to_contain_text("does not answer")
-    page.context.set_offline(False)
-    press(page, "Try again")
-    says(page, "White played D4")
-    page.reload()
-    says(page, "White played D4")
-    assert (stones(page, "B"), stones(page, "W")) == ({"B2"}, {"D4"})
+def test_on_a_small_phone_the_reason_for_a_refused_move_is_in_view(visit):
+    page = visit(viewport={"width": 360, "height": 640}, is_mobile=True, has_touch=True)
+    comment = "A long comment.\n" * 40
+    reopen(page, f"(;SZ[5]RU[Chinese]AB[ba][ab][bc]AW[ca][bb][db][cc];B[cb]C[{comment}])")
+    page.keyboard.press("End")
+    says(page, "Black played C4")
+    page.touchscreen.tap(*place(page, "B4"))
+    says(page, "B4 would repeat a position (ko)")
+    expect(page.locator("#status")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("[scrollY, document.documentElement.scrollWidth]") == [0, 360]
+
+
+def test_comments_start_at_their_top_and_labels_and_variations_have_whole_names(visit):
+    page, comment = visit(), "C[" + "line\n" * 60 + "]"
+    forks = "(;AB[aa])(;AB[bb])(;AW[cc]N[Wrong])"
+    reopen(page, f"(;SZ[5]RU[Chinese]{comment};{comment}LB[dd:tesuji]{forks})")
+    assert page.locator("#comment").evaluate("(box) => (box.scrollTop = 200, box.scrollTop)") > 0
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#marks text")).to_have_text("tesuji")
+    assert page.locator("#comment").evaluate("(box) => box.scrollTop") == 0
+    names = ["1. Set-up (main line)", "2. Set-up", "3. Wrong"]
+    expect(page.locator("#variations button")).to_have_text(names)
+
+
+def test_an_error_in_the_new_dialog_leaves_the_unsaved_warning(visit):
+    page = visit()
+    play(page, "C3", 2)
+    press(page, "New")
+    page.get_by_label("Handicap").fill("99")
+    press(page, "Start")
+    expect(page.locator("#new-dialog")).to_contain_text("0 to 12")
+    expect(page.locator("#new-dialog")).to_contain_text("not saved")
+
+
+def test_a_result_in_another_spelling_is_the_same_result(visit):
+    page = visit()
+    reopen(page, ENDING.replace("PL[B]", "RE[B+4.50];B[];W[]"))
+    page.keyboard.press("End")
+    expect(page.locator("#status")).to_have_text("Black wins by 4.5")
+
+
+def test_a_double_click_passes_once(visit):
+    page = visit()
+    reopen(page, ENDING)
+    page.locator("#pass").hover()
+    for clicks in (1, 2):
+        page.mouse.down(click_count=clicks)
+        page.mouse.up(click_count=clicks)
+        says(page, "Black passed. White to play.")
+    expect(page.locator("#place")).to_have_text("Move 1 of 1")

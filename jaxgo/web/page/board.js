@@ -60,9 +60,9 @@ export class BoardView {
     [this.#game, this.#view, this.#node] = [game, view, game.node];
     if (isNew) this.#drawGrid();
     const { node } = game;
-    const count = view.isCounting(node) ? node.count : undefined;
+    const count = game.isCounting ? node.count : undefined;
     const stones = this.#stones();
-    const dead = new Set(count ? (node.dead ?? count.dead) : []);
+    const dead = new Set(count?.dead);
     const placed = stones.flatMap((colour, point) => (colour === "." ? [] : [point]));
     $("stones").replaceChildren(
       ...placed.filter((point) => !dead.has(point)).map((point) => this.#shadow(point)),
@@ -124,7 +124,11 @@ export class BoardView {
       class: `owner ${colour}`, x: -side / 2, y: -side / 2, width: side, height: side, rx: 4, opacity,
     });
 
-  #label = (point, on, text) => this.#put(point, "text", { class: `label on-${on}` }, text);
+  /** Long text shrinks while it can be read, and then spreads over the points beside it. */
+  #label(point, on, text) {
+    const size = Math.min(Math.max(150 / String(text).length, 30), 46);
+    return this.#put(point, "text", { class: `label on-${on}`, "font-size": size }, text);
+  }
 
   #territory({ territory, doubtful }, stones) {
     return [...territory].flatMap((owner, point) => {
@@ -158,7 +162,7 @@ export class BoardView {
     for (const text of node.props.LB ?? []) {
       marks.set(points.fromSgf(text), (at) => [
         ...(stones[at] === "." ? [this.#put(at, "circle", { class: "patch", r: 32 })] : []),
-        this.#label(at, stones[at], text.slice(3, 6)),
+        this.#label(at, stones[at], text.slice(3)),
       ]);
     }
     marks.delete(points.pass);
@@ -195,7 +199,7 @@ export class BoardView {
       const [x, y] = [game.points.colOf(aim) * STEP, game.points.rowOf(aim) * STEP];
       parts.push(svg("path", { class: "sight", d: `M${x} -999V9999M-999 ${y}H9999` }));
     }
-    if (isFree && game.isOpen && !this.#view.isCounting(game.node)) {
+    if (isFree && game.isOpen && !game.isCounting) {
       parts.push(this.#stone(aim, game.turn, "ghost"));
     }
     if (aim !== null && this.#by !== "mouse") {

@@ -18,3 +18,11 @@ export const svg = (tag, attributes = {}, ...children) =>
 export function setText(id, text) {
   if ($(id).textContent !== text) $(id).textContent = text;
 }
+
+export const sentence = (text) => text && text[0].toUpperCase() + text.slice(1);
+
+export function download(file, name) {
+  const href = URL.createObjectURL(file);
+  html("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

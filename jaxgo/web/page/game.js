@@ -1,90 +1,108 @@
 // The game tree. It knows no rules: each node's board comes from the server.
 //
-// A node has its SGF properties (`props`), `parent`, `children`, the child last visited (`chosen`)
-// and `depth`. It may have `added` (played here, not read from a file) with `by` (the seat),
-// `resigned` (a colour), `dead` (points), `ending` (the count after two passes), `rate` (Black's
-// win rate), and the server's `board`, `fault`, `analysis`, `owners` and `count`.
+// All that a file should hold is in the nodes' SGF properties (`props`). Dead stones are in TB and
+// TW. The main line's result is RE, and another line's is VR, our own property, on its last node.
+//
+// A node also has `parent`, `children`, the child last visited (`chosen`) and `depth`. It may have
+// `added` (played here, not read from a file) with `by` (the seat), `isDue` (its count has yet to
+// be written down), `rate` (Black's win rate), and the server's `board`, `fault`, `analysis`,
+// `owners` and `count`.
 
 import { Points, other } from "./points.js";
 
-const FORMAT = 1; // of `toStored`
 const PLAYED = ["AE", "AB", "AW", "B", "W", "PL"];
 
 export const moverOf = (node) => ["W", "B"].find((colour) => colour in node.props);
+export const isBare = (node) => !node.children.length && !Object.keys(node.props).length;
+const endsLine = (node) => !node.children.length || isBare(node.children[0]);
 
 export class Game {
-  /** `seats` names the engine for each colour, or "" for a person. An own game began here. */
-  constructor({ terms, nodes, seats, isOwn, name, current = 0, isUnsaved = false }) {
-    Object.assign(this, { terms, seats, isOwn, name, isUnsaved, points: new Points(terms) });
+  #filed = null; // the record as it was last opened or saved
+
+  /**
+   * An own game began here. `facts` are `terms`, `notes` (the reader's), `name` (for the file),
+   * `seats` (each colour's engine, or "" for a person), `seconds` and any `collection`.
+   */
+  constructor({ nodes, isSaved, isCounting, ahead = 0, current = 0, cameFinished, ...facts }) {
+    Object.assign(this, facts, { points: new Points(facts.terms) });
     const made = [];
-    for (const { parent, ...facts } of nodes) made.push(grown(made[parent], facts));
+    for (const { parent, ...more } of nodes) made.push(grown(made[parent], more));
     this.root = made[0];
+    this.cameFinished = cameFinished ?? Boolean(this.result);
+    this.goTo(made[ahead]);
     this.goTo(made[current]);
+    this.wantsCount = isCounting ?? this.wantsCount;
+    if (isSaved) this.wasFiled(this.record());
   }
 
-  static fromStored(text) {
-    const stored = JSON.parse(text);
-    return stored?.format === FORMAT ? new Game(stored) : null;
+  /** What the constructor takes. */
+  toJSON() {
+    const { terms, notes, name, seats, seconds, collection, isOwn, cameFinished } = this;
+    const { isSaved, isCounting } = this;
+    const order = this.nodes();
+    return {
+      terms, notes, name, seats, seconds, collection, isOwn, cameFinished, isSaved, isCounting,
+      ahead: order.indexOf(this.line().at(-1)),
+      current: order.indexOf(this.node),
+      nodes: flat(order, ({ props, added, by, isDue, rate }) => ({ props, added, by, isDue, rate })),
+    };
   }
 
-  toStored() {
-    const { terms, seats, isOwn, name, isUnsaved } = this;
-    const order = this.#all();
-    const nodes = flat(order, ({ props, added, by, resigned, dead, ending, rate }) =>
-      ({ props, added, by, resigned, dead, ending, rate }));
-    const current = order.indexOf(this.node);
-    return JSON.stringify({ format: FORMAT, terms, seats, isOwn, name, isUnsaved, current, nodes });
+  // The record and its file.
+
+  /** The nodes for a file, as JSON. */
+  record() {
+    const names = this.isOwn && { PB: [this.#names("B")], PW: [this.#names("W")] };
+    const nodes = flat(this.nodes(), ({ props, parent }) => ({ props: { ...props, ...(!parent && names) } }));
+    return JSON.stringify({ nodes });
   }
 
-  /** The nodes for a file, with an ending that was made here. A record keeps its names and result. */
-  toEntries() {
-    const end = this.mainEnd();
-    const [atRoot, atEnd] = [{}, {}];
-    if (this.isOwn) Object.assign(atRoot, { PB: [this.#names("B")], PW: [this.#names("W")] });
-    if (end.added || end.resigned || end.dead) {
-      if (this.resultAt(end) && !this.root.props.RE) atRoot.RE = [this.resultAt(end)];
-      if (end.ending) Object.assign(atEnd, this.#territory(end.ending));
-    }
-    return flat(this.#all(), (node) => ({
-      props: { ...node.props, ...(node === end && atEnd), ...(node === this.root && atRoot) },
-    }));
+  wasFiled(record) {
+    this.#filed = record;
+  }
+
+  get isSaved() {
+    return !this.due && this.#filed === this.record();
+  }
+
+  /** Just as New made it, so there is nothing to lose. */
+  get isBlank() {
+    return this.isOwn && !this.root.children.length && !this.result && !this.marksAt(this.root);
   }
 
   /** All who played a colour in the main line, since a seat can change hands. */
   #names(colour) {
-    const seats = [];
-    for (let node = this.root; node; node = node.children[0]) {
-      if (moverOf(node) === colour) seats.push(node.by ?? this.seats[colour]);
-    }
-    const all = new Set(seats.length ? seats : [this.seats[colour]]);
+    const moves = this.mainLine().filter((node) => moverOf(node) === colour);
+    const all = new Set(moves.length ? moves.map((node) => node.by ?? "") : [this.seats[colour]]);
     return [...all].map((seat) => seat || "Human").join(" and ");
   }
 
+  // Finding the way.
+
   goTo(node) {
+    if (node !== this.node) {
+      this.wantsCount = endsLine(node) && Boolean(node.added ? this.#ownMarks(node) : this.marksAt(node));
+    }
     this.node = node;
     for (let step = node; step.parent; step = step.parent) step.parent.chosen = step;
   }
 
   /** From the root through the current node, and on by the way last taken. */
-  line() {
-    const line = [];
-    for (let node = this.root; node; node = node.chosen ?? node.children[0]) line.push(node);
-    return line;
-  }
+  line = () => follow(this.root, (node) => node.chosen ?? node.children[0]);
 
-  mainEnd() {
-    let node = this.root;
-    while (node.children.length) node = node.children[0];
-    return node;
+  mainLine = () => follow(this.root, (node) => node.children[0]);
+
+  /** Parents before their children, and these in order. */
+  nodes() {
+    const order = [this.root];
+    for (const node of order) order.push(...node.children);
+    return order;
   }
 
   /** What the server needs to know of a node. */
   question(last = this.node) {
-    const nodes = [];
-    for (let node = last; node; node = node.parent) {
-      const names = PLAYED.filter((name) => name in node.props);
-      nodes.push(Object.fromEntries(names.map((name) => [name, node.props[name]])));
-    }
+    const nodes = follow(last, (node) => node.parent).map(({ props }) =>
+      Object.fromEntries(PLAYED.filter((name) => name in props).map((name) => [name, props[name]])));
     return { terms: this.terms, nodes: nodes.reverse() };
   }
 
@@ -92,19 +110,140 @@ export class Game {
     return moverOf(node) ? this.points.fromSgf(node.props[moverOf(node)][0]) : null;
   }
 
-  resultAt(node) {
-    return node.resigned ? `${other(node.resigned)}+R` : node.ending?.result;
+  // Results.
+
+  /** The main line's. */
+  get result() {
+    return this.#gameInfo().RE?.[0].trim().replace(/^\?$/, "") || undefined;
   }
+
+  /** Old files have RE after the root. */
+  #gameInfo = () => (this.mainLine().find((node) => node.props.RE) ?? this.root).props;
+
+  #isMainEnd = (node) => endsLine(node) && this.mainLine()[node.depth] === node;
+
+  /** The result of the line that ends here. */
+  resultAt(node) {
+    return node.props.VR?.[0] ?? (this.#isMainEnd(node) ? this.result : undefined);
+  }
+
+  #setResult(node, result) {
+    const isMain = this.#isMainEnd(node) && !node.props.VR;
+    const [props, name] = isMain ? [this.#gameInfo(), "RE"] : [node.props, "VR"];
+    if (result) props[name] = [result];
+    else delete props[name];
+  }
+
+  /** A result that was reached here, which Undo or playing on may take back. */
+  #ownResult(node) {
+    return node.props.VR?.[0] ?? (this.cameFinished ? undefined : this.resultAt(node));
+  }
+
+  /** The colour that resigned here, on this page. */
+  get resigned() {
+    const [, winner] = /^([BW])\+R$/.exec(this.#ownResult(this.node)) ?? [];
+    return winner && other(winner);
+  }
+
+  resign(colour, node = this.node) {
+    const result = `${other(colour)}+R`;
+    this.promote(node);
+    if (this.cameFinished) node.props.VR = [result];
+    else this.#setResult(node, result);
+  }
+
+  // Counting.
+
+  get isCounting() {
+    return Boolean(this.node.board?.over) || this.wantsCount;
+  }
+
+  /** A node whose count the record still lacks. */
+  get due() {
+    return this.nodes().find((node) => node.isDue);
+  }
+
+  /** Each point's owner, as "B", "W" or ".", or null if there are no marks. Passes keep them. */
+  marksAt(last) {
+    for (let node = last; node; node = node.parent) {
+      const [marks, { AB, AW, AE }] = [this.#ownMarks(node), node.props];
+      if (marks || AB || AW || AE || (this.moveOf(node) ?? this.points.pass) < this.points.pass) return marks;
+    }
+    return null;
+  }
+
+  #ownMarks({ props }) {
+    const [black, white] = [props.TB, props.TW].map((texts) => this.points.listed(texts ?? []));
+    const owner = (_, point) => (black.has(point) ? "B" : white.has(point) ? "W" : ".");
+    return black.size + white.size ? Array.from({ length: this.points.pass }, owner).join("") : null;
+  }
+
+  #setMarks(node, owners) {
+    delete node.props.TB;
+    delete node.props.TW;
+    [...owners].forEach((owner, point) => {
+      if (owner !== ".") (node.props[`T${owner}`] ??= []).push(this.points.toSgf(point));
+    });
+  }
+
+  /** All that a count depends on, beside the board. */
+  endingAt(node) {
+    return { marks: this.marksAt(node), recorded: this.resultAt(node) ?? "" };
+  }
+
+  isFresh(node, count) {
+    return JSON.stringify(count?.ending) === JSON.stringify(this.endingAt(node));
+  }
+
+  /** Mark who owns each stone. The territory and the result follow with the count. */
+  mark(node, dead) {
+    // A result that the marks did not give, such as a resignation, does not change with them.
+    if (this.isFresh(node, node.count) && node.count.agrees) this.#setResult(node, undefined);
+    const isDead = new Set(dead);
+    this.#setMarks(node, [...node.board.stones].map((stone, at) => (isDead.has(at) ? other(stone) : stone)));
+    node.count &&= { ...node.count, dead, agrees: false };
+    node.isDue = true;
+  }
+
+  /** Whether the count on the screen is of a line that has no result. Save writes it down. */
+  get offersResult() {
+    const { node } = this;
+    return this.isCounting && Boolean(node.board) && endsLine(node) && !this.resultAt(node);
+  }
+
+  takeCount(node, count) {
+    if (!this.isFresh(node, count)) return;
+    if (node.isDue && (count.over || count.settled)) {
+      this.#setMarks(node, count.marks);
+      if (endsLine(node) && !this.resultAt(node)) {
+        this.#setResult(node, count.result);
+        this.#stateTerms();
+        count.agrees = true;
+      }
+    }
+    node.isDue = undefined;
+    node.count = { ...count, ending: this.endingAt(node) };
+    if (count.over) node.rate = { B: 1, W: 0 }[count.result[0]] ?? 0.5;
+  }
+
+  /** A reader guesses absent terms from the result, so a result of ours comes with its own. */
+  #stateTerms() {
+    const { props } = this.root;
+    if (!this.mainLine().some((node) => node.props.RU)) props.RU = [this.terms.rules];
+    if (!this.mainLine().some((node) => node.props.KM)) props.KM = [String(this.terms.komi)];
+  }
+
+  // Playing.
 
   /** The colour to play here, if the game goes on and its board has come. */
   get turn() {
-    const { board, resigned } = this.node;
-    return board && !board.over && !resigned ? board.turn : null;
+    const { board } = this.node;
+    return board && !board.over && !this.resigned ? board.turn : null;
   }
 
   /** The engine that owes a move. It only ever adds to the end of a line. */
   get engineToMove() {
-    return (this.turn && !this.node.children.length && this.seats[this.turn]) || null;
+    return (!this.node.children.length && this.seats[this.turn]) || null;
   }
 
   get isOpen() {
@@ -115,58 +254,62 @@ export class Game {
     const { node, turn } = this;
     let child = node.children.find((one) => moverOf(one) === turn && this.moveOf(one) === move);
     if (!child) {
+      if (!node.children.length) this.#playOn(node);
       const props = { [turn]: [this.points.toSgf(move)] };
-      child = grown(node, { props, added: true, by: this.seats[turn] });
-      this.isUnsaved = true;
-      if (this.isOwn) promote(child);
+      const isDue = (move === this.points.pass && node.board.pass_ends) || undefined;
+      child = grown(node, { props, added: true, by: this.seats[turn], isDue });
+      this.promote(child);
     } else if (this.seats[other(turn)]) {
       child = child.chosen ?? child.children[0] ?? child; // The engine has answered this before.
     }
     this.goTo(child);
   }
 
-  resign(colour) {
-    this.node.resigned = colour;
-    this.isUnsaved = true;
+  /** A count made before the end is withdrawn. A file's game ends at an empty node instead. */
+  #playOn(node) {
+    if (this.#ownResult(node)) this.#setResult(node, undefined);
+    if (this.cameFinished && this.#isMainEnd(node)) grown(node, { props: {}, added: true });
+  }
+
+  /** Until an own game has ended, its newest line is its main line. */
+  promote(last) {
+    if (!this.isOwn || this.result || this.mainLine().at(-1).isDue) return;
+    for (let node = last; node.parent; node = node.parent) {
+      node.parent.children = [node, ...node.parent.children.filter((child) => child !== node)];
+    }
   }
 
   /** The last move that a person made, if it and all after it were played here. */
   #lastOwnMove() {
     let node = this.node;
     while (node.added && this.seats[moverOf(node)]) node = node.parent;
-    return node.added && !this.node.children.length ? node : null;
+    return node.added && moverOf(node) && !this.node.children.length ? node : null;
+  }
+
+  get #hasPersonResigned() {
+    return Boolean(this.resigned) && !this.seats[this.resigned];
   }
 
   get canUndo() {
-    return Boolean(this.#lastOwnMove() || (this.node.resigned && !this.seats[this.node.resigned]));
+    return this.#hasPersonResigned || Boolean(this.#lastOwnMove());
   }
 
   undo() {
-    const { resigned } = this.node;
-    this.node.resigned = undefined;
-    this.isUnsaved = true;
-    if (resigned && !this.seats[resigned]) return;
-    const target = this.#lastOwnMove().parent;
+    const target = this.#hasPersonResigned ? this.node : this.#lastOwnMove().parent;
+    if (this.#ownResult(this.node)) this.#setResult(this.node, undefined);
     for (let node = this.node; node !== target && !node.children.length; node = node.parent) {
-      node.parent.children = node.parent.children.filter((child) => child !== node);
-      node.parent.chosen = undefined;
+      const left = node.parent.children.filter((child) => child !== node);
+      const isOnlyTheEnd = left.length === 1 && left[0].added && isBare(left[0]);
+      Object.assign(node.parent, { children: isOnlyTheEnd ? [] : left, chosen: undefined });
+    }
+    // A variation may have become the main line.
+    const { props } = this.mainLine().at(-1);
+    if (props.VR && !this.result) {
+      this.#gameInfo().RE = props.VR;
+      delete props.VR;
     }
     this.goTo(target);
-  }
-
-  #territory({ territory }) {
-    const marks = { TB: undefined, TW: undefined }; // in place of a record's
-    [...territory].forEach((owner, point) => {
-      if (owner !== ".") (marks[`T${owner}`] ??= []).push(this.points.toSgf(point));
-    });
-    return marks;
-  }
-
-  /** Parents before their children, and these in order. */
-  #all() {
-    const order = [this.root];
-    for (const node of order) order.push(...node.children);
-    return order;
+    this.wantsCount = false;
   }
 }
 
@@ -176,11 +319,10 @@ function grown(parent, facts) {
   return node;
 }
 
-/** Make a node's line the main one. */
-function promote(last) {
-  for (let node = last; node.parent; node = node.parent) {
-    node.parent.children = [node, ...node.parent.children.filter((child) => child !== node)];
-  }
+function follow(first, next) {
+  const nodes = [];
+  for (let node = first; node; node = next(node)) nodes.push(node);
+  return nodes;
 }
 
 function flat(order, factsOf) {

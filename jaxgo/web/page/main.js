@@ -1,35 +1,36 @@
 // The controls. Each changes the game or the view, and `update` does all that follows.
 
 import { BoardView } from "./board.js";
-import { $, html, setText } from "./dom.js";
+import { $, html, sentence, setText } from "./dom.js";
+import { gameInCollection, gameInFile } from "./files.js";
 import { Game } from "./game.js";
+import { showKept } from "./kept.js";
+import { migrate } from "./migration.js";
 import { drawPanel } from "./panel.js";
 import { other } from "./points.js";
-import { ask, readFile, writeFile } from "./server.js";
-import { Runner, boardTask, engineTask } from "./tasks.js";
+import { Runner, ask } from "./server.js";
+import { forget, isSpare, keepInTab, keptGames, tabsGame, tidy } from "./store.js";
+import { boardTask, engineTask, saveTask } from "./tasks.js";
 
-const STORE = "jaxgo-game";
 const KEYS = {
   ArrowLeft: "back", ArrowRight: "forward", ",": "back", ".": "forward", Home: "first", End: "last",
   p: "pass", u: "undo", c: "count", a: "show-moves", t: "show-owners", w: "show-rates",
-  n: "new", o: "open", s: "save", "?": "help",
+  n: "new", o: "open", g: "games", s: "save", "?": "help",
 };
 
 let game = null;
 let options = null; // the server's
-let storing = 0;
 const view = {
   players: [],
   prepared: new Set(), // the players that have compiled for this game
+  saving: new Set(), // the games that wait for their file
   shows: { moves: false, owners: false, rates: false },
-  seconds: Number($("seconds").value),
-  counted: null, // the node at which a count was asked for
+  isKept: true, // in the browser's storage
   plan: null, // a line of play to show
   remark: "",
-  isCounting: (node) => Boolean(node.board?.over) || node === view.counted,
 };
 const boardView = new BoardView(act(choose));
-const runners = [0, 1].map(() => new Runner(update, (error) => report(error.message, true)));
+const runners = { boards: new Runner(update), engine: new Runner(update), save: new Runner(update) };
 const on = {
   goTo: act((node) => game.goTo(node)),
   plan: (moves) => ((view.plan = moves), boardView.draw(game, view)),
@@ -38,13 +39,17 @@ const on = {
 let drawnNode = null;
 
 function update() {
-  if (game.node !== drawnNode) Object.assign(view, { counted: null, plan: null, remark: "" });
+  if (game.node !== drawnNode) {
+    Object.assign(view, { plan: null, remark: "" });
+    $("comment").scrollTop = 0;
+  }
   drawnNode = game.node;
-  runners[0].want(boardTask(game));
-  runners[1].want(engineTask(game, view));
+  view.isKept = keepInTab(game);
+  runners.boards.want(boardTask(game));
+  runners.engine.want(engineTask(game, view));
+  runners.save.want(saveTask(view));
   boardView.draw(game, view);
-  drawPanel(game, view, runners[1].busyWith, on);
-  storing ||= setTimeout(store, 500);
+  drawPanel(game, view, runners, on);
 }
 
 /** A handler that changes something. */
@@ -61,51 +66,32 @@ function attempt(what, work) {
   return (...given) => work(...given).catch((error) => report(`${what}: ${error.message}`));
 }
 
-function report(message, canRetry = false) {
-  setText("alert-text", message[0].toUpperCase() + message.slice(1));
-  $("retry").hidden = !canRetry;
-  $("alert").hidden = false;
+function report(message) {
+  setText("alert-text", message);
+  $("alert").hidden = !message;
 }
 
-function store() {
-  storing = 0;
-  try {
-    if (game) localStorage.setItem(STORE, game.toStored());
-  } catch {
-    // Storage is full or forbidden. `onbeforeunload` then warns instead.
-    return false;
-  }
-  return true;
-}
+const isAtRisk = () => game && !view.isKept && !isSpare(game);
 
-function restored() {
-  try {
-    const stored = Game.fromStored(localStorage.getItem(STORE));
-    for (const colour of "BW") {
-      if (!view.players.includes(stored.seats[colour])) stored.seats[colour] = "";
-    }
-    return stored;
-  } catch {
-    return null;
-  }
-}
-
-function begin(next) {
+function begin(next, message = "") {
+  if (isAtRisk() && !confirm("The game on the board is not saved, and will be lost. Go on?")) return;
+  if (game?.isBlank) forget(game);
   game = next;
+  game.seconds ??= Number($("seconds").value);
+  for (const colour of "BW") if (!view.players.includes(game.seats[colour])) game.seats[colour] = "";
   view.prepared.clear();
-  $("alert").hidden = $("games").hidden = true;
+  report(message);
   update();
+  tidy();
 }
 
 function choose(point) {
   const { node, points } = game;
   const stone = node.board?.stones[point];
-  if (view.isCounting(node)) {
+  if (game.isCounting) {
     if (!node.count || stone === ".") return;
-    const [dead, chain] = [node.dead ?? node.count.dead, points.chain(node.board.stones, point)];
-    node.dead = dead.includes(point) ? dead.filter((at) => !chain.has(at)) : [...dead, ...chain];
-    node.isMiscounted = true;
-    game.isUnsaved = true;
+    const [{ dead }, chain] = [node.count, points.chain(node.board.stones, point)];
+    game.mark(node, dead.includes(point) ? dead.filter((at) => !chain.has(at)) : [...dead, ...chain]);
   } else if (game.isOpen && stone === ".") {
     const why = { ko: "would repeat a position (ko)", suicide: "would be suicide" };
     const reason = why[node.board.forbidden[point]];
@@ -125,37 +111,16 @@ async function newGame({ size, rules, komi, handicap, B, W }) {
   begin(new Game({ ...made, seats: { B, W }, isOwn: true, name }));
 }
 
-async function openFile(file, index = 0) {
+const open = attempt("The file was not opened", async (file) => {
   if (file.size > options.most_bytes) {
     throw new Error(`the page opens files of up to ${options.most_bytes >> 20} MiB`);
   }
-  const { games, warnings, ...read } = await readFile(file, index);
-  if (game?.isUnsaved && !confirm("The game on the board is not saved. Open this one?")) return;
-  begin(new Game({ ...read, seats: { B: "", W: "" }, isOwn: false, name: file.name }));
-  if (games.length > 1) {
-    const choices = games.map((title, value) => html("option", { value }, `${value + 1}. ${title}`));
-    $("games").replaceChildren(...choices);
-    Object.assign($("games"), { value: index, hidden: false });
-    $("games").onchange = () => {
-      const chosen = Number($("games").value);
-      $("games").value = index; // until the other one is open
-      open(file, chosen);
-    };
-    // Saved under the file's own name, one game could replace them all.
-    game.name = `${file.name.replace(/\.sgf$/i, "")}-${index + 1}.sgf`;
-  }
-  if (warnings.length) report(`Opened, but ${warnings.join("; ")}`);
-}
+  const opened = await gameInFile(file);
+  const faults = opened.collection?.games.flatMap(({ fault }, at) =>
+    fault ? [`Game ${at + 1} cannot be read: ${fault}.`] : []) ?? [];
+  begin(opened, [...faults.slice(0, 3), faults.length > 3 ? "The list names the others." : ""].join(" ").trim());
+});
 
-async function save() {
-  const saved = game;
-  const href = URL.createObjectURL(await writeFile(saved.toEntries()));
-  html("a", { href, download: saved.name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  saved.isUnsaved = false;
-}
-
-const open = attempt("The file was not opened", openFile);
 const form = $("new-form").elements;
 
 function markSize() {
@@ -166,15 +131,16 @@ let isKomiTyped = false;
 
 function usualKomi() {
   if (isKomiTyped) return;
-  const even = { japanese: 6.5, "new-zealand": 7 }[form.rules.value] ?? 7.5;
+  const even = { japanese: 6.5, "new-zealand": 7, ing: 8, "stone-scoring": 0 }[form.rules.value] ?? 7.5;
   form.komi.value = form.handicap.value > 0 ? 0.5 : even;
 }
 
 const clicks = {
-  pass: act(() => game.play(game.points.pass)),
+  // The second click of a double click would pass for the other side, and end the game.
+  pass: act(({ detail }) => detail > 1 || game.play(game.points.pass)),
   undo: act(() => game.undo()),
   resign: act(() => game.resign(game.seats[game.turn] ? other(game.turn) : game.turn)),
-  count: act(() => (view.counted = view.counted ? null : game.node)),
+  count: act(() => (game.wantsCount = !game.wantsCount)),
   first: act(() => step(0)),
   back: act(() => step(game.node.depth - 1)),
   forward: act(() => step(game.node.depth + 1)),
@@ -184,7 +150,9 @@ const clicks = {
     step(Math.round(((clientX - left) / width) * (game.line().length - 1)));
   }),
   new() {
-    setText("new-note", game?.isUnsaved ? "The game on the board is not saved." : "");
+    const fate = view.isKept ? "It stays under Games." : "It will be lost.";
+    setText("new-note", game && !isSpare(game) ? `The game on the board is not saved. ${fate}` : "");
+    setText("new-error", "");
     if (game?.isOwn) [form.B.value, form.W.value] = [game.seats.B, game.seats.W];
     markSize();
     isKomiTyped = false;
@@ -195,13 +163,15 @@ const clicks = {
     markSize();
   },
   open: () => $("file").click(),
-  save: attempt("The game was not saved", save),
-  help: () => $("help-dialog").showModal(),
-  dismiss: () => ($("alert").hidden = true),
-  retry: act(() => {
-    $("alert").hidden = true;
-    for (const runner of runners) runner.drop();
+  games: () => showKept(game, begin),
+  save: act(() => {
+    if (game.offersResult) game.node.isDue = true;
+    view.saving.add(game);
+    if (runners.save.hasGivenUp) runners.save.drop();
   }),
+  help: () => $("help-dialog").showModal(),
+  dismiss: () => report(""),
+  retry: act(() => Object.values(runners).forEach((runner) => runner.error && runner.drop())),
 };
 for (const name of Object.keys(view.shows)) {
   clicks[`show-${name}`] = act(() => {
@@ -216,8 +186,13 @@ for (const button of document.querySelectorAll(".close")) {
 for (const colour of "BW") {
   $(`seat-${colour}`).onchange = act(({ target }) => (game.seats[colour] = target.value));
 }
-$("seconds").onchange = act(() => (view.seconds = Number($("seconds").value)));
+$("seconds").onchange = act(() => (game.seconds = Number($("seconds").value)));
 $("slider").oninput = act(() => step(Number($("slider").value)));
+$("collection").onchange = attempt("The game was not opened", async ({ target }) => {
+  const index = Number(target.value);
+  target.value = game.collection.index; // until the other one is open
+  begin(await gameInCollection(game, index));
+});
 $("file").onchange = ({ target }) => {
   if (target.files.length) open(target.files[0]);
   target.value = "";
@@ -231,7 +206,7 @@ $("new-form").onsubmit = async (event) => {
     await newGame(Object.fromEntries(new FormData(event.target)));
     $("new-dialog").close();
   } catch (error) {
-    setText("new-note", error.message[0].toUpperCase() + error.message.slice(1));
+    setText("new-error", sentence(error.message));
   }
 };
 
@@ -257,11 +232,12 @@ document.onkeydown = (event) => {
   if (event.altKey || event.ctrlKey || event.metaKey || !(key in ACTIONS || key in KEYS)) return;
   event.preventDefault();
   if (key in ACTIONS) ACTIONS[key]();
-  else $(KEYS[key]).click();
+  else if (!event.repeat || key !== "p") $(KEYS[key]).click();
 };
-document.onvisibilitychange = store;
+// Another tab may have replaced or deleted the game that this one shows.
+window.onstorage = ({ newValue }) => game && newValue === null && keepInTab(game);
 window.onbeforeunload = (event) => {
-  if (!store() && game.isUnsaved) event.preventDefault();
+  if (isAtRisk()) event.preventDefault();
 };
 
 attempt("The page could not start", async () => {
@@ -272,8 +248,11 @@ attempt("The page could not start", async () => {
   }
   form.size.value = options.size;
   form.W.value = view.players[0];
-  // A game with no moves gives way to the board and opponent of the command line.
-  const stored = restored();
-  if (stored?.root.children.length) begin(stored);
+  const fault = await migrate().catch((error) => `The game kept from before was not opened: ${error.message}`);
+  // In a new tab, an empty board gives way to the board and opponent of the command line.
+  const isEmpty = (kept) => kept.isBlank && !kept.terms.handicap;
+  const kept = tabsGame() ?? keptGames().slice(0, 1).find((latest) => !isEmpty(latest));
+  if (kept) begin(kept);
   else await newGame(Object.fromEntries(new FormData($("new-form"))));
+  if (fault) report(fault);
 })();

@@ -1,7 +1,7 @@
 // Everything beside the board.
 
-import { $, html, setText, svg } from "./dom.js";
-import { moverOf } from "./game.js";
+import { $, html, sentence, setText, svg } from "./dom.js";
+import { isBare, moverOf } from "./game.js";
 import { COLOURS, other } from "./points.js";
 
 const MOST_VARIATIONS = 30;
@@ -12,16 +12,34 @@ const percent = (rate) => `${Math.round(100 * rate)}%`;
 const rounded = (number) => String(Math.round(1000 * number) / 1000);
 const rootText = (game, name) => game.root.props[name]?.[0] ?? "";
 
-/** `work` is the engine's task, or null. `on` has `goTo(node)` and `plan(moves)`. */
-export function drawPanel(game, view, work, on) {
+/** `on` has `goTo(node)` and `plan(moves)`. */
+export function drawPanel(game, view, runners, on) {
+  const work = runners.engine.error ? null : runners.engine.task;
   document.body.classList.toggle("record", !game.isOwn);
   drawPlayers(game);
   drawPlay(game, view, work);
   drawReview(game, on);
   drawAnalysis(game, view, work, on);
   const { rows, cols, komi, handicap, rules } = game.terms;
-  const terms = [`${rows} × ${cols}`, rules.slice(0, 24), handicap > 1 && `${handicap} stones`];
+  const terms = [`${rows} × ${cols}`, rules, handicap > 1 && `${handicap} stones`];
   setText("terms", [...terms, `komi ${komi}`].filter(Boolean).join(" · "));
+  redraw($("notes"), game.notes, (note) => html("li", {}, sentence(note)));
+  if (Number($("seconds").value) !== game.seconds) $("seconds").value = game.seconds;
+  drawSafety(game, view, runners);
+}
+
+/** Where the game is held, and what stands in the way. It shows for as long as it is so. */
+function drawSafety(game, view, runners) {
+  const { count } = game.node;
+  const isSaved = game.isSaved && !(game.offersResult && (!count || count.over || count.settled));
+  const filed = isSaved ? "Saved" : game.isBlank ? "" : "Not saved";
+  setText("filed", view.saving.has(game) ? "Saving…" : filed);
+  const failed = Object.values(runners).filter((runner) => runner.error);
+  const isAtRisk = !view.isKept && filed === "Not saved";
+  const full = isAtRisk ? "this browser's storage is full or forbidden, so only Save keeps this game" : "";
+  setText("trouble-text", sentence(failed[0]?.error.message ?? full));
+  $("trouble").hidden = !$("trouble-text").textContent;
+  $("retry").hidden = !failed.some((runner) => runner.hasGivenUp);
 }
 
 function drawPlayers(game) {
@@ -38,7 +56,7 @@ function drawPlayers(game) {
 function resultText(result, verb) {
   const [, winner, how] = /^([BW])\+(.*)$/.exec(result) ?? [];
   if (!winner) return result === "0" ? "A tie" : `Result: ${result.slice(0, 60)}`;
-  const by = { R: "resignation", T: "time", F: "forfeit" }[how[0]] ?? how.slice(0, 40);
+  const by = { R: "resignation", T: "time", F: "forfeit" }[how[0]] ?? (Number(how) || how.slice(0, 40));
   return `${COLOURS[winner]} ${verb}${by && ` by ${by}`}`;
 }
 
@@ -50,15 +68,15 @@ function statusText(game, view, work) {
     const next = moverOf(node) && !node.children.length && other(moverOf(node));
     return game.seats[next] ? `${COLOURS[next]} is thinking…` : $("status").textContent;
   }
-  const recorded = !node.added && node === game.mainEnd() && rootText(game, "RE");
-  if (view.isCounting(node)) {
-    if (!node.count) return work ? "Counting…" : "Not counted";
-    const { result, settled } = node.count;
-    const aside = recorded && recorded !== result ? ` (recorded: ${recorded.slice(0, 60)})` : "";
-    if (node.board.over) return resultText(result, "wins") + aside;
-    return settled ? resultText(result, "leads") : "Too early for a true count";
+  const recorded = game.resultAt(node);
+  if (game.isCounting) {
+    if (!game.isFresh(node, node.count) || node.isDue) return work ? "Counting…" : "Not counted";
+    const { result, settled, agrees } = node.count;
+    const aside = recorded && !agrees ? ` (recorded: ${recorded.slice(0, 60)})` : "";
+    if (node.board.over || agrees) return resultText(result, "wins") + aside;
+    return (settled ? resultText(result, "leads") : "Too early for a true count") + aside;
   }
-  if (node.resigned) return resultText(game.resultAt(node), "wins");
+  if (game.resigned) return resultText(recorded, "wins");
   if (game.engineToMove && work) {
     return `${COLOURS[turn]} is ${work.kind === "prepare" ? "compiling its search" : "thinking"}…`;
   }
@@ -74,14 +92,14 @@ function statusText(game, view, work) {
 }
 
 function drawPlay(game, view, work) {
-  const { node, seats } = game;
-  const isCounting = view.isCounting(node);
+  const { node, seats, isCounting } = game;
   setText("status", statusText(game, view, work));
-  const isWaiting = work && (game.engineToMove || work.kind === "count");
+  const isWaiting = work && ((game.engineToMove && !isCounting) || work.kind === "count");
   $("status").classList.toggle("busy", Boolean(isWaiting || !(node.board || node.fault)));
   $("pass").disabled = !game.isOpen || isCounting;
   $("undo").disabled = !game.canUndo;
-  $("resign").disabled = !game.turn || node.children.length > 0 || Boolean(seats.B && seats.W);
+  const isDecided = isCounting || node.children.length > 0 || (game.cameFinished && game.resultAt(node));
+  $("resign").disabled = !game.turn || Boolean(isDecided || (seats.B && seats.W));
   $("count").disabled = !node.board || node.board.over;
   $("count").ariaPressed = String(isCounting);
 
@@ -91,7 +109,7 @@ function drawPlay(game, view, work) {
   const row = (name, of) =>
     html("tr", {}, html("th", {}, name), html("td", {}, of(parts.B)), html("td", {}, of(parts.W)));
   $("parts").replaceChildren(
-    ...Object.keys(parts.W).map((name) => row(name, (own) => (name in own ? rounded(own[name]) : ""))),
+    ...Object.keys({ ...parts.W, ...parts.B }).map((name) => row(name, (own) => (name in own ? rounded(own[name]) : ""))),
     row("Total", (own) => rounded(Object.values(own).reduce((sum, part) => sum + part))),
   );
   const caution = settled ? "" : "Some borders are still open. ";
@@ -99,8 +117,12 @@ function drawPlay(game, view, work) {
 }
 
 function drawReview(game, on) {
-  const { node, points } = game;
+  const { node, collection } = game;
   const line = game.line();
+  $("collection").hidden = !collection;
+  redraw($("collection"), collection?.games ?? [], ({ title, fault }, value) =>
+    html("option", { value, ...(fault && { disabled: "" }) }, `${value + 1}. ${title ?? `Cannot be read: ${fault}`}`));
+  if (collection && Number($("collection").value) !== collection.index) $("collection").value = collection.index;
   const moves = (nodes) => nodes.filter(moverOf).length;
   setText("place", `Move ${moves(line.slice(0, node.depth + 1))} of ${moves(line)}`);
   const rate = node.rate ?? node.parent?.rate;
@@ -113,7 +135,7 @@ function drawReview(game, on) {
 
   const choices = node.children.length > 1 ? node.children.slice(0, MOST_VARIATIONS) : [];
   redraw($("variations"), choices, (child, number) => {
-    const name = moverOf(child) ? points.name(game.moveOf(child)) : "set-up";
+    const name = variationName(game, child, number);
     const button = html("button", {}, number ? name : `${name} (main line)`);
     button.onclick = () => on.goTo(child);
     return button;
@@ -121,6 +143,12 @@ function drawReview(game, on) {
   const comment = [...(node.props.N ?? []), ...(node.props.GC ?? []), ...(node.props.C ?? [])];
   setText("comment", comment.join("\n").trim());
   $("comment").hidden = !$("comment").textContent;
+}
+
+function variationName(game, node, number) {
+  if (moverOf(node)) return game.points.name(game.moveOf(node));
+  if (isBare(node)) return "End";
+  return `${number + 1}. ${node.props.N?.[0].trim().slice(0, 30) || "Set-up"}`;
 }
 
 /** Black's share rises from the bottom. */

@@ -1,26 +1,75 @@
 // Questions to the server.
 
+const AGAIN = 1000; // milliseconds between tries at a server that is away
+
+/** The server has stopped, or is too busy. The same question may do later. */
+export class Away extends Error {}
+
 async function post(route, body, type, signal) {
   // Off loopback, the printed address carries a key after its "#".
   const headers = { "Content-Type": type, "X-Jaxgo-Key": location.hash.slice(1) || "none" };
-  let response;
+  let response, content;
   try {
     response = await fetch(`api/${route}`, { method: "POST", headers, body, signal });
+    content = await response.text();
   } catch {
-    throw new Error("the server does not answer. Is jaxgo serve still running?");
+    throw new Away("the server does not answer. Is jaxgo serve still running?");
   }
-  if (response.ok) return response;
-  const answer = await response.json().catch(() => ({}));
-  throw new Error(answer.detail ?? "the server failed; its terminal says why");
+  if (response.ok) return content;
+  const isOurs = response.headers.get("content-type") === "application/json";
+  const cause = isOurs ? JSON.parse(content).detail : "the server failed; its terminal says why";
+  throw new (response.status === 503 ? Away : Error)(cause);
 }
 
-const postJson = (route, question, signal) =>
-  post(route, JSON.stringify(question), "application/json", signal);
-
 export const ask = async (route, question = {}, signal = undefined) =>
-  (await postJson(route, question, signal)).json();
+  JSON.parse(await post(route, JSON.stringify(question), "application/json", signal));
 
+/** One game of a file; by default, the first that opens. */
 export const readFile = async (file, index) =>
-  (await post(`open?game=${index}`, file, "application/octet-stream")).json();
+  JSON.parse(await post(index === undefined ? "open" : `open?game=${index}`, file, "application/octet-stream"));
 
-export const writeFile = async (nodes) => (await postJson("save", { nodes })).blob();
+export const writeFile = async (record) =>
+  new Blob([await post("save", record, "application/json")], { type: "application/x-go-sgf" });
+
+/** Runs one task at a time: its `kind`, `subject`, `detail`, `ask(signal)` and `take(answer)`. */
+export class Runner {
+  task = null;
+  error = null; // The task then stays, so that it is not asked again and again.
+  #abort = null;
+
+  constructor(onChange) {
+    this.onChange = onChange;
+  }
+
+  get hasGivenUp() {
+    return Boolean(this.error) && !(this.error instanceof Away);
+  }
+
+  want(task) {
+    const now = this.task;
+    if (task && now && ["kind", "subject", "detail"].every((key) => task[key] === now[key])) return;
+    this.drop();
+    this.task = task;
+    if (task) this.#run(task, (this.#abort = new AbortController()).signal);
+  }
+
+  drop() {
+    this.#abort?.abort();
+    this.task = this.error = null;
+  }
+
+  async #run(task, signal) {
+    if (signal.aborted) return;
+    try {
+      const answer = await task.ask(signal);
+      if (signal.aborted) return;
+      task.take(answer);
+      this.task = this.error = null;
+    } catch (error) {
+      if (signal.aborted) return;
+      this.error = error;
+      if (error instanceof Away) setTimeout(() => this.#run(task, signal), AGAIN);
+    }
+    this.onChange();
+  }
+}

@@ -1,56 +1,15 @@
 // What to ask the server next. It follows from the game and the view alone, so no answer can
 // arrive for a position that has been left: its question is dropped first.
 
-import { ask } from "./server.js";
+import { download } from "./dom.js";
+import { Away, ask, writeFile } from "./server.js";
+import { keep } from "./store.js";
 
 const BEHIND = 100; // boards fetched on either side of the current one
 const AHEAD = 400;
 const GLANCE = 0.2; // seconds for a first opinion, and for each point of the graph
 const ROUND = 0.8;
 const ROUNDS = 25; // after which a position is left alone
-
-/** Runs one task at a time. A task is its `kind`, `subject`, `question` and `take(answer)`. */
-export class Runner {
-  task = null;
-  #abort = null;
-  #hasFailed = false;
-
-  constructor(onDone, onError) {
-    Object.assign(this, { onDone, onError });
-  }
-
-  get busyWith() {
-    return this.#hasFailed ? null : this.task;
-  }
-
-  want(task) {
-    const now = this.task;
-    if (task && now && ["kind", "subject", "detail"].every((key) => task[key] === now[key])) return;
-    this.drop();
-    this.task = task;
-    if (task) this.#run(task, (this.#abort = new AbortController()).signal);
-  }
-
-  drop() {
-    this.#abort?.abort();
-    this.task = null;
-    this.#hasFailed = false;
-  }
-
-  async #run(task, signal) {
-    try {
-      const answer = await ask(task.route ?? task.kind, task.question(), signal);
-      if (signal.aborted) return;
-      this.task = null;
-      task.take(answer);
-    } catch (error) {
-      if (signal.aborted) return;
-      this.#hasFailed = true; // The task stays, so that it is not asked again and again.
-      this.onError(error);
-    }
-    this.onDone();
-  }
-}
 
 export function boardTask(game) {
   const line = game.line();
@@ -62,7 +21,7 @@ export function boardTask(game) {
   return {
     kind: "boards",
     subject: last,
-    question: () => ({ ...game.question(last), start }),
+    ask: (signal) => ask("boards", { ...game.question(last), start }, signal),
     take({ boards, fault }) {
       line.slice(start, last.depth + 1).forEach((node, number) => {
         Object.assign(node, boards[number] ? { board: boards[number] } : { fault });
@@ -71,14 +30,42 @@ export function boardTask(game) {
   };
 }
 
+/** The first game that waits to be saved, which need no longer be on the board. */
+export function saveTask(view) {
+  const [game] = view.saving;
+  return game && {
+    kind: "save",
+    subject: game,
+    async ask(signal) {
+      try {
+        while (game.due) {
+          const task = count(game, game.due);
+          task.take(await task.ask(signal));
+        }
+      } catch (error) {
+        if (error instanceof Away) throw error; // Otherwise the moves, at least, get their file.
+      }
+      const record = game.record();
+      return { record, file: await writeFile(record) };
+    },
+    take({ record, file }) {
+      download(file, game.name);
+      game.wasFiled(record);
+      view.saving.delete(game);
+      keep(game);
+    },
+  };
+}
+
 export function engineTask(game, view) {
-  const { node, seats } = game;
+  const { node, seats, due } = game;
   const engines = [seats.B, seats.W].filter(Boolean);
   const analyst = engines[0] ?? view.players[0];
   const unready = (name) => name && !view.prepared.has(name) && prepare(game, view, name);
+  if (due) return count(game, due);
   if (!node.board) return node.fault ? null : engines.map(unready).find(Boolean);
-  if (view.isCounting(node) && (!node.count || node.isMiscounted)) return count(game, node);
-  if (game.engineToMove) return unready(game.engineToMove) || move(game, view, game.engineToMove);
+  if (game.isCounting && !game.isFresh(node, node.count)) return count(game, node);
+  if (game.engineToMove && !game.isCounting) return unready(game.engineToMove) || move(game);
 
   const wantsMoves = view.shows.moves && !node.board.over;
   const rounds = node.analysis?.rounds ?? 0;
@@ -87,7 +74,7 @@ export function engineTask(game, view) {
   return (
     ((wantsMoves || unrated) && unready(analyst)) ||
     (wantsMoves && !rounds && analyse(game, node, analyst, GLANCE)) ||
-    (view.shows.owners && !view.isCounting(node) && !node.owners && owners(game, node)) ||
+    (view.shows.owners && !game.isCounting && !node.owners && owners(game, node)) ||
     (unrated && { ...analyse(game, unrated, analyst, GLANCE), kind: "graph" }) ||
     (wantsMoves && rounds < ROUNDS && analyse(game, node, analyst, ROUND)) ||
     engines.map(unready).find(Boolean) ||
@@ -99,19 +86,19 @@ const prepare = (game, view, player) => ({
   kind: "prepare",
   subject: game,
   detail: player,
-  question: () => ({ ...game.question(game.root), player }),
+  ask: (signal) => ask("prepare", { ...game.question(game.root), player }, signal),
   take: () => view.prepared.add(player),
 });
 
-function move(game, view, player) {
-  const { node, turn } = game;
+function move(game) {
+  const { node, turn, seconds, engineToMove: player } = game;
   const before = node.parent?.parent;
   const rates = [before?.parent?.parent?.rate, before?.rate].filter((rate) => rate !== undefined);
   return {
     kind: "move",
     subject: node,
-    detail: `${player} ${view.seconds}`,
-    question: () => ({ ...game.question(), player, seconds: view.seconds, rates }),
+    detail: `${player} ${seconds}`,
+    ask: (signal) => ask("move", { ...game.question(node), player, seconds, rates }, signal),
     take({ move, rate }) {
       node.rate = rate ?? node.rate;
       if (move === "resign") game.resign(turn);
@@ -122,9 +109,8 @@ function move(game, view, player) {
 
 const analyse = (game, node, player, seconds) => ({
   kind: "analyse",
-  route: "analyse",
   subject: node,
-  question: () => ({ ...game.question(node), player, seconds }),
+  ask: (signal) => ask("analyse", { ...game.question(node), player, seconds }, signal),
   take(found) {
     node.analysis = { ...found, rounds: (node.analysis?.rounds ?? 0) + 1 };
     node.rate = found.rate;
@@ -134,19 +120,17 @@ const analyse = (game, node, player, seconds) => ({
 const owners = (game, node) => ({
   kind: "owners",
   subject: node,
-  question: () => game.question(node),
+  ask: (signal) => ask("owners", game.question(node), signal),
   take: (found) => (node.owners = found),
 });
 
-const count = (game, node) => ({
-  kind: "count",
-  subject: node,
-  detail: node.dead,
-  question: () => ({ ...game.question(node), dead: node.dead }),
-  take(found) {
-    Object.assign(node, { count: found, isMiscounted: false });
-    if (!node.board.over) return;
-    node.ending = { result: found.result, territory: found.territory };
-    node.rate = { B: 1, W: 0 }[found.result[0]] ?? 0.5;
-  },
-});
+function count(game, node) {
+  const ending = game.endingAt(node);
+  return {
+    kind: "count",
+    subject: node,
+    detail: JSON.stringify(ending),
+    ask: (signal) => ask("count", { ...game.question(node), ...ending }, signal),
+    take: (found) => game.takeCount(node, { ...found, ending }),
+  };
+}
