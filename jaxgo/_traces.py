@@ -17,6 +17,7 @@ from typing import Any
 import jax
 from jax.tree_util import PyTreeDef
 
+from jaxgo._cache import TRACES, local_folder
 from jaxgo._files import write_atomically
 from jaxgo.go.rules import Rules
 
@@ -29,9 +30,8 @@ _folder: Path | None = None
 def keep_traces() -> None:
     """From now on, keep traces beside JAX's compilations, if those are kept in a local folder."""
     global _folder
-    cache = jax.config.values["jax_compilation_cache_dir"]
-    is_on = cache and "://" not in cache and jax.config.values["jax_enable_compilation_cache"]
-    _folder = Path(cache) / "traces" if is_on else None
+    cache = local_folder()
+    _folder = cache / TRACES if cache else None
 
 
 def kept(function: Callable[..., Any], name: str) -> Callable[..., Any]:

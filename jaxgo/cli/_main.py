@@ -5,13 +5,12 @@ import io
 import os
 import pkgutil
 import sys
-from pathlib import Path
 from types import ModuleType
 
-import jax
 import tyro
 
 import jaxgo.cli
+from jaxgo._cache import keeping_compilations
 from jaxgo.cli._output import describe, printable
 
 
@@ -34,8 +33,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         command, config = _command(name), (tyro.conf.FlagCreatePairsOff,)
         options = tyro.cli(command.Options, args=flags, prog=f"jaxgo {name}", config=config)
-        _keep_compilations()
-        sys.exit(command.run(options))
+        with keeping_compilations():
+            sys.exit(command.run(options))
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -61,16 +60,3 @@ def _usage() -> str:
     rows = [f"  {name:<10}{_command(name).Options.__doc__.splitlines()[0]}" for name in _names()]
     head = ["usage: jaxgo COMMAND [--help]", "", "The game of Go in JAX.", ""]
     return "\n".join([*head, *rows, "", "Example: jaxgo playouts --size 9 --games 10000"])
-
-
-def _keep_compilations() -> None:
-    """Let a second run skip compilation, unless the user has set a cache of their own."""
-    if jax.config.values["jax_compilation_cache_dir"]:
-        return
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxgo"
-        folder.mkdir(parents=True, exist_ok=True)
-    except (OSError, RuntimeError):
-        return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
