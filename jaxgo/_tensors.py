@@ -48,11 +48,22 @@ def reading(
 
 def kind_of(path: str | os.PathLike[str]) -> str | None:
     """What a file says that it holds. Its loader will name any fault."""
+    return header_of(path).get("kind")
+
+
+def header_of(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """A file's header; empty if it has none that can be read."""
     try:
         with safetensors.safe_open(path, "np") as file:
-            return _header(file).get("kind")
+            return _header(file)
     except (*_FAULTS, OSError):
-        return None
+        return {}
+
+
+def with_header(path: str | os.PathLike[str], **more: Any) -> bytes:
+    """The content of a file, with more in its header."""
+    header = json.dumps(header_of(path) | more)
+    return safetensors.numpy.save(safetensors.numpy.load_file(path), {"jaxgo": header})
 
 
 def shipped() -> dict[str, Path]:

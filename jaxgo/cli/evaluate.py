@@ -3,11 +3,15 @@
 import dataclasses
 import math
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
+import numpy as np
 import tyro
 
 from jaxgo.cli._output import err, out, print_json, printable, progress_bar
+
+if TYPE_CHECKING:
+    from jaxgo.training.dataset import DataSet
 
 _PER_GAME = 4
 
@@ -16,8 +20,8 @@ _PER_GAME = 4
 class Options:
     """Measure how often a policy predicts the moves of game records.
 
-    The result is for all the files together, passes left out. The exit status is 1 if some game
-    cannot be used.
+    The result is for all the files together, less passes and the games that the weights learned
+    from. The exit status is 1 if some game cannot be used.
 
     Example: jaxgo evaluate records-9x9 games/ --positions 10000
     """
@@ -27,7 +31,8 @@ class Options:
     files: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="FILE...")]
     """SGF files, folders, or tar or zip archives; or one data set."""
     part: Literal["training", "validation", "test", "all"] | None = None
-    """The games to use: by default, a data set's test part, and all of SGF files."""
+    """The games to use: by default, a data set's test part, and all of SGF files.
+    Only "training" keeps the games that the weights learned from."""
     positions: int | None = None
     """Use a random sample of about this many positions."""
     size: str | None = None
@@ -63,6 +68,15 @@ def run(options: Options) -> int:
     name = options.part or ("test" if dataset.is_data_set(options.files[0]) else "all")
     if not (part := games.part(name)):
         raise ValueError(f"no game falls in the {name} part")
+    seen = _seen(options.weights, games, part)
+    if seen.any() and name == "training":
+        err.print(f"the weights learned from {seen.sum():,} of these {len(part):,} games")
+    elif seen.all():
+        raise ValueError(f"{options.weights} learned from every one of these games: give it others")
+    elif seen.any():
+        err.print(f"left out {seen.sum():,} of {len(part):,} games, which the weights learned from")
+        games = games.only(np.asarray(part)[~seen])
+        part = games.part("all")
     draws: Iterator[positions.Draw]
     if options.positions and options.positions < len(games.positions(part)):
         wanted = math.ceil(options.positions / _PER_GAME)
@@ -75,10 +89,23 @@ def run(options: Options) -> int:
         tracked = bar.track(draws, total, description="Predicting")
         result = accuracy.measure(evaluate, params, tracked, options.symmetries)
     if options.json:
-        print_json({**result._asdict(), "games": len(part)})
+        print_json({**result._asdict(), "games": len(part), "trained_on": int(seen.sum())})
     else:
         out.print(
             f"top 1: {result.top1:.1%}, top 5: {result.top5:.1%}, "
             f"on {result.positions:,} positions from {len(part):,} game{'s' * (len(part) > 1)}"
         )
     return int(any(reason != "duplicate" for reason in skipped))
+
+
+def _seen(weights: str, games: "DataSet", part: range) -> np.ndarray:
+    """Whether the weights learned from each of these games."""
+    from jaxgo.training import provenance
+
+    keys = provenance.trained_on(weights)
+    if keys is None:
+        note = "does not say which games it learned from, so they cannot be left out"
+        err.print(printable(f"{weights} {note}"))
+    if keys is None or not len(keys):
+        return np.zeros(len(part), bool)
+    return np.isin(provenance.keys_of(games, part), keys)

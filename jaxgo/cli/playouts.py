@@ -12,7 +12,7 @@ import tyro
 
 import jaxgo
 from jaxgo import playout, render
-from jaxgo._files import write_atomically
+from jaxgo._files import check_output, write_atomically
 from jaxgo._machine import cores
 from jaxgo._traces import keep_traces, kept
 from jaxgo.cli._devices import use_cpu_devices
@@ -55,6 +55,8 @@ def run(options: Options) -> int:
         raise ValueError(f"--seed must be from 0 to {2**32 - 1}, not {options.seed}")
     if options.svg and options.svg.suffix.lower() != ".svg":
         raise ValueError(f"--svg names the picture to write, so it must end in .svg: {options.svg}")
+    if options.svg:
+        check_output(options.svg, [options.file])
     use_cpu_devices(cores())
     keep_traces()
     state = _start(options)

@@ -19,7 +19,8 @@ class Options:
     folders: Annotated[tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="DIR...")]
     """The folders that `jaxgo train` wrote."""
     out: Path | None = None
-    """A .png, .svg or .pdf file; by default curves.png in the first folder."""
+    """A .png, .svg or .pdf file; by default curves.png in the first folder, or curves-2.png
+    and so on if that is another picture."""
     against: Literal["iteration", "hours"] = "iteration"
     """What runs along the bottom."""
 
@@ -29,7 +30,7 @@ def run(options: Options) -> int:
 
     if not options.folders:
         raise ValueError("name at least one run's folder")
-    path = options.out or options.folders[0] / "curves.png"
+    path = options.out or curves.default_path(options.folders, options.against)
     curves.draw(options.folders, path, options.against)
     out.print(printable(f"wrote {path}"))
     return 0

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import itertools
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,11 +52,12 @@ def run(options: Options) -> int:
         raise ValueError(f"--stop-at must be at least 1, not {options.stop_at}")
     _start_devices(options)
     from jaxgo.training import methods, pipeline
+    from jaxgo.training.folder import stored_settings
 
     table = methods.table_for(options.recipe, options.set)
     folder = options.out or Path("runs") / Path(options.recipe).stem
     if table.get("method") != methods.PIPELINE:
-        return _train(options, methods.trainer_of(table), folder) or 0
+        return _train(options, methods.trainer_of(table, stored_settings(folder)), folder) or 0
     with contextlib.closing(pipeline.steps(table, folder, _say)) as steps:
         for step, trainer in steps:
             if (status := _train(options, trainer, folder / step, step)) is not None:
@@ -67,6 +70,7 @@ def run(options: Options) -> int:
 def _train(options: Options, trainer: "Trainer", folder: Path, step: str = "") -> int | None:
     """The exit status if the run was cut short, and None if it has finished."""
     from jaxgo.training import loop
+    from jaxgo.training.divergence import Diverged
 
     total, kind = trainer.recipe.iterations, jax.devices()[0].device_kind
     _say(f"training {options.recipe} in {folder}, on {jax.device_count()} x {kind}")
@@ -81,12 +85,40 @@ def _train(options: Options, trainer: "Trainer", folder: Path, step: str = "") -
             elif any("_vs_" in name or name.startswith("validation") for name in row):
                 err.print(_summary(row, total))
 
-        ending = loop.train(trainer, folder, report, _say, options.stop_at)
+        try:
+            ending = loop.train(trainer, folder, report, _say, options.stop_at)
+        except Diverged as error:
+            advice = _advice(options, trainer, error.weights, step)
+            raise ValueError(f"{error}. {advice}") from error
     is_finished = ending.iteration >= total
     if jax.process_index() == 0 and not options.json:
         state = "finished" if is_finished else f"paused at {ending.iteration} of {total}"
         out.print(printable(f"{state}: the weights and metrics are in {folder}"))
     return 128 + ending.signal if ending.signal else None if is_finished else 0
+
+
+def _advice(options: Options, trainer: "Trainer", weights: Path, step: str) -> str:
+    """The command that goes on at a lower rate."""
+    recipe, usual, folder = trainer.recipe, type(trainer.recipe.learning)(), weights.parent
+    rate = min(recipe.learning.rate / 3, usual.rate)
+    changes = {"learning.rate": f"{rate:.2g}"}
+    if hasattr(usual, "final_rate"):
+        changes["learning.final_rate"] = f"{min(rate / 10, recipe.learning.final_rate):.2g}"
+    names = (Path(f"{folder.absolute()}-{number}") for number in itertools.count(2))
+    free = next(name for name in names if not name.exists())
+    if step:
+        # The later steps look for this one in its usual folder.
+        first, home = f"mv {shlex.join(map(str, (folder, free)))} && ", folder.parent
+        changes = {f"{step}.{key}": value for key, value in changes.items()}
+    else:
+        first, home = "", free
+        if hasattr(getattr(recipe, "network", None), "start_from"):
+            changes["network.start_from"] = str(weights)
+    kept = [each for each in options.set if each.partition("=")[0].strip() not in changes]
+    settings = [*kept, *map("=".join, changes.items())]
+    command = ["jaxgo", "train", options.recipe, "--out", str(home)]
+    command += [word for setting in settings for word in ("--set", setting)]
+    return f"To try a lower rate: {first}{shlex.join(command)}"
 
 
 def _say(news: str) -> None:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxgo.go import orientation
 from jaxgo.go.moves import play
 from jaxgo.go.rules import BLACK, WHITE, Rules
+from jaxgo.go.scoring import white_bonus
 from jaxgo.go.state import End
 from jaxgo.sgf.errors import SgfError
 from jaxgo.sgf.files import games_and_errors
@@ -31,7 +33,8 @@ from jaxgo.training.positions import first_states
 
 SHARE = 0.02  # of the games, for each part that is held out
 
-_OPENING = 30  # the moves that decide a game's part
+# The moves that decide a game's part. Two records of a game often stop at different moves.
+_OPENING = 30
 _BATCH = 256
 
 # Hears why a record is left out: a word or two to count by, and the details.
@@ -46,6 +49,7 @@ class _Game(NamedTuple):
     winner: int
     digest: bytes
     lot: float
+    gap: str  # why it teaches no value, if so
     file: str
     place: str
 
@@ -69,8 +73,11 @@ def collect(
     validation: float = SHARE,
     test: float = SHARE,
     unique: bool = True,
+    on_gap: Callable[[str], object] = lambda gap: None,
 ) -> DataSet:
     """The sound games of one size; by default, the commonest.
+
+    `on_gap` hears of each game that is kept for its moves alone, and why.
 
     Raises:
         ValueError: There is none.
@@ -102,6 +109,8 @@ def collect(
             skip(game, "duplicate", "it repeats an earlier game")
         else:
             seen.add(game.digest)
+            if game.gap:
+                on_gap(game.gap)
             # From opposite ends, so that changing one share leaves the other part alone.
             parts[2 if game.lot < test else 1 if game.lot >= 1 - validation else 0].append(game)
     if not size or not seen:
@@ -136,25 +145,45 @@ def _place(record: Record) -> str:
 
 def _compact(record: Record) -> _Game:
     moves, stones = record.moves[: _length(record)], record.stones.ravel()
-    points = moves[moves != stones.size]  # Some records leave out the closing passes.
     return _Game(
         moves=moves,
         stones=np.packbits([stones == BLACK, stones == WHITE], -1),
         first=int(record.colours[0]),
-        komi=record.komi or 0.0,
-        winner=NO_RESULT if record.winner is None else record.winner,
-        digest=_digest(record, points),
-        # Two records of a game often stop at different moves, and must not be split up.
-        lot=int.from_bytes(_digest(record, points[:_OPENING])[:6]) / 2**48,
+        komi=_area_komi(record),
+        # Without its komi, a result says nothing of who was ahead on the board.
+        winner=NO_RESULT if record.winner is None or record.komi is None else record.winner,
+        digest=_digest(record.stones, moves),
+        lot=int.from_bytes(_digest(record.stones, moves, _OPENING)[:6]) / 2**48,
+        gap="unknown komi" if record.komi is None else "unknown result" * (record.winner is None),
         file=record.file,
         place=_place(record),
     )
 
 
-def _digest(record: Record, moves: np.ndarray) -> bytes:
-    """A hash that is the same however the board is turned."""
-    sources, targets = _turns(record.size)
-    views = np.concatenate([record.stones.ravel()[sources], targets[:, moves]], 1).astype("<i2")
+def _area_komi(record: Record) -> float:
+    """Training counts by area, so komi takes in what the game's rules make of a handicap."""
+    if record.komi is None or not record.stones.any():
+        return record.komi or 0.0
+    rules = record.rules()
+    with_stones = int(record.stones.sum()) if rules.scoring == "territory" else 0
+    bonus = white_bonus(rules, jnp.float32(record.komi), jnp.int32(record.handicap))
+    return float(bonus) + with_stones
+
+
+def openings(games: DataSet, part: range) -> Iterator[bytes]:
+    """For each game, the hash that decided its part."""
+    for start in range(part.start, part.stop, _BATCH):
+        batch = games.games(np.arange(start, min(start + _BATCH, part.stop)))
+        yield from (
+            _digest(*game, _OPENING) for game in zip(batch.stones, batch.moves, strict=True)
+        )
+
+
+def _digest(stones: np.ndarray, moves: np.ndarray, length: int | None = None) -> bytes:
+    """A hash that is the same however the board is turned, and whatever passes are recorded."""
+    sources, targets = _turns(stones.shape)
+    points = moves[moves != stones.size][:length]
+    views = np.concatenate([stones.ravel()[sources], targets[:, points]], 1).astype("<i2")
     return hashlib.sha256(min(view.tobytes() for view in views)).digest()[:16]
 
 

@@ -1,14 +1,30 @@
 """Drawing the metrics of runs."""
 
+import hashlib
 import io
+import itertools
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxgo._files import write_atomically
+from jaxgo._files import check_output, write_atomically
 from jaxgo.training.folder import METRICS, read_metrics
 
 _FORMATS = ("png", "svg", "pdf")
 _COLUMNS = 4
+
+
+def default_path(folders: Sequence[Path], against: str) -> Path:
+    """A name in the first folder that is free, or that holds an earlier drawing of these curves."""
+    names = itertools.chain(["curves"], (f"curves-{number}" for number in itertools.count(2)))
+    paths, mark = (folders[0] / f"{name}.png" for name in names), _mark(folders, against).encode()
+    return next(p for p in paths if not p.exists() or (p.is_file() and mark in p.read_bytes()))
+
+
+def _mark(folders: Sequence[Path], against: str) -> str:
+    """Tells one choice of curves from another, and gives no path away."""
+    places = [os.path.relpath(folder, folders[0]) for folder in folders]
+    return "jaxgo plot " + hashlib.sha256(repr((places, against)).encode()).hexdigest()[:16]
 
 
 def draw(folders: Sequence[Path], path: Path, against: str) -> None:
@@ -19,6 +35,7 @@ def draw(folders: Sequence[Path], path: Path, against: str) -> None:
         raise ImportError("plots need matplotlib: install jaxgo's `plot` extra") from error
     if (kind := path.suffix[1:].lower()) not in _FORMATS:
         raise ValueError(f"{path} must end in one of .{', .'.join(_FORMATS)}")
+    check_output(path, [folder / METRICS for folder in folders])
     runs = {str(folder): _rows(folder) for folder in folders}
     names = dict.fromkeys(name for rows in runs.values() for row in rows for name in row)
     # Strength comes first.
@@ -40,7 +57,8 @@ def draw(folders: Sequence[Path], path: Path, against: str) -> None:
     legend = figure.legend(curves.values(), curves, loc="outside upper center", ncols=_COLUMNS)
     for label in legend.get_texts():
         label.set_parse_math(False)
-    figure.savefig(picture := io.BytesIO(), format=kind, dpi=100)
+    metadata = {"Creator": _mark(folders, against)}
+    figure.savefig(picture := io.BytesIO(), format=kind, dpi=100, metadata=metadata)
     write_atomically(path, picture.getvalue())
 
 

@@ -15,7 +15,7 @@ from jaxgo.go.rules import Rules
 
 FORMAT = 1
 PARTS = ("training", "validation", "test")
-NO_RESULT = 2  # in place of a winner
+NO_RESULT = 2  # in place of a winner, where the result or the komi is unknown
 
 
 class Columns(NamedTuple):
@@ -25,7 +25,7 @@ class Columns(NamedTuple):
     starts: np.ndarray  # [games + 1]: where each game's moves begin
     stones: np.ndarray  # [games, 2, bytes]: Black's and White's set-up stones, as bits
     first: np.ndarray  # who moves first; the colours then alternate
-    komi: np.ndarray
+    komi: np.ndarray  # for a count by area; 0 if unknown
     winner: np.ndarray  # BLACK, WHITE, 0 for a draw, or NO_RESULT
 
 
@@ -63,6 +63,14 @@ class DataSet:
     def positions(self, part: range) -> range:
         """Where the moves of these games lie."""
         return range(self.columns.starts[part.start], self.columns.starts[part.stop])
+
+    def only(self, numbers: np.ndarray) -> "DataSet":
+        """A data set in memory of these games, as its training part."""
+        moves, starts, *others = self.columns
+        pieces = [moves[starts[number] : starts[number + 1]] for number in numbers]
+        ends = np.cumsum([0, *map(len, pieces)])
+        columns = Columns(np.concatenate(pieces), ends, *(each[numbers] for each in others))
+        return DataSet(self.size, (len(numbers), 0, 0), self.longest, columns)
 
     def games(self, numbers: np.ndarray) -> Games:
         columns, (rows, cols) = self.columns, self.size

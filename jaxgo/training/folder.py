@@ -1,4 +1,4 @@
-"""A run's folder: its lock, its recipe and its metrics."""
+"""A run's folder: its lock, its recipe, its metrics, and how far it has got."""
 
 import contextlib
 import json
@@ -12,8 +12,9 @@ from jaxgo._files import write_atomically
 from jaxgo.training.recipe import flatten
 
 METRICS = "metrics.jsonl"
+CHECKPOINTS = "checkpoints"
 _RECIPE = "recipe.json"
-_MAY_CHANGE = {"iterations", "checkpoint_seconds", "evaluate_every", "description"}
+_MAY_CHANGE = {"version", "iterations", "checkpoint_seconds", "evaluate_every", "description"}
 
 
 @contextlib.contextmanager
@@ -29,23 +30,49 @@ def claim(folder: Path, recipe: Any) -> Iterator[None]:
     except filelock.Timeout:
         raise ValueError(f"another run is training in {folder}") from None
     try:
-        settings = flatten(recipe)
-        if is_run:
-            _check_unchanged(folder, settings)
-        write_atomically(folder / _RECIPE, json.dumps(settings, indent=1) + "\n")
+        check_unchanged(folder, recipe)
+        write_atomically(folder / _RECIPE, json.dumps(flatten(recipe), indent=1) + "\n")
         yield
     finally:
         lock.release()
 
 
-def _check_unchanged(folder: Path, settings: dict[str, Any]) -> None:
+def stored_settings(folder: Path) -> dict[str, Any]:
+    """Every setting of the run in a folder, by its dotted name; none if it holds no run."""
+    if not (folder / _RECIPE).exists():
+        return {}
     try:
-        before = dict(json.loads((folder / _RECIPE).read_bytes()))
+        return dict(json.loads((folder / _RECIPE).read_bytes()))
     except (ValueError, TypeError) as error:
         raise ValueError(f"{folder / _RECIPE} is damaged: {error}") from error
+
+
+def saved_iterations(folder: Path) -> list[int]:
+    """Those that have a checkpoint, newest first."""
+    names = [path.name for path in (folder / CHECKPOINTS).glob("*")]
+    return sorted((int(name) for name in names if name.isdecimal()), reverse=True)
+
+
+def weights_in(folder: Path) -> Path | None:
+    """The weights that a run has written, if any."""
+    paths = (folder / f"{name}.safetensors" for name in ("weights", "ownership"))
+    return next(filter(Path.exists, paths), None)
+
+
+def progress(folder: Path) -> int:
+    """The iterations that a run has to show, even if its checkpoints have been deleted."""
+    if saved := saved_iterations(folder):
+        return saved[0]
+    rows = read_metrics(folder) if weights_in(folder) and (folder / METRICS).exists() else []
+    return int(rows[-1]["iteration"]) if rows else 0
+
+
+def check_unchanged(folder: Path, recipe: Any) -> None:
+    """Refuse a recipe that differs from the run's in what it learns."""
+    settings = flatten(recipe)
     changes = [
         f"{key} was {old!r} and is now {settings.get(key)!r}"
-        for key, old in before.items()
+        for key, old in stored_settings(folder).items()
         if key not in _MAY_CHANGE and settings.get(key) != old
     ]
     if changes:

@@ -17,6 +17,8 @@ from jaxgo.nets.resnet import Architecture
 from jaxgo.training.recipe import setting
 from jaxgo.training.trainer import DEVICES
 
+OF_RESULT = ("value_loss", "ownership_loss", "score_loss")  # these need to know how a game ended
+
 
 @dataclasses.dataclass(frozen=True)
 class Descent:
@@ -51,6 +53,7 @@ class Examples(NamedTuple):
     score: Array  # in points
     ownership: Array
     weight: Array  # 0 for a position with nothing to teach
+    has_result: Array  # false where the value, the score and the ownership are unknown
 
 
 def optimiser(learning: Descent, iterations: int) -> optax.GradientTransformation:
@@ -105,7 +108,11 @@ def loss(
         "reply_loss": optax.softmax_cross_entropy(outputs.reply, reply),
         "policy_accuracy": (logits.argmax(-1) == policy.argmax(-1)).astype(jnp.float32),
     }
-    parts = {name: (part * examples.weight).mean() for name, part in parts.items()}
+    known = examples.weight * examples.has_result
+    parts = {
+        name: (part * (known if name in OF_RESULT else examples.weight)).mean()
+        for name, part in parts.items()
+    }
     total = parts["policy_loss"] + sum(
         getattr(learning, f"{name}_weight") * parts[f"{name}_loss"]
         for name in ("value", "ownership", "score", "reply")

@@ -1,7 +1,9 @@
 """The one training loop: resume, step, measure, save, and stop when asked."""
 
 import contextlib
+import functools
 import signal
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,8 +14,18 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
+from jaxgo._files import write_atomically
+from jaxgo.training import divergence, provenance
 from jaxgo.training.checkpoints import Checkpoints
-from jaxgo.training.folder import Metrics, claim
+from jaxgo.training.divergence import Diverged
+from jaxgo.training.folder import (
+    Metrics,
+    check_unchanged,
+    claim,
+    progress,
+    stored_settings,
+    weights_in,
+)
 from jaxgo.training.program import Program, on_this_host
 from jaxgo.training.recipe import Recipe
 from jaxgo.training.trainer import Trainer, TrainState
@@ -24,6 +36,11 @@ class Ending(NamedTuple):
 
     iteration: int
     signal: int
+
+
+class _Snapshot(NamedTuple):
+    iteration: int
+    params: Any
 
 
 def train(
@@ -41,17 +58,25 @@ def train(
         report: Gets each iteration's metrics, in the first process.
         say: Gets news for the user.
         stop_at: An iteration at which to pause, short of the recipe's last.
+
+    Raises:
+        Diverged: The weights were ruined. The last sound ones have been written.
     """
     program, recipe, leads = Program(trainer), trainer.recipe, jax.process_index() == 0
-    checkpoints = Checkpoints(folder / "checkpoints")
+    checkpoints = Checkpoints(folder)
+    if not checkpoints.iterations() and stored_settings(folder) and weights_in(folder):
+        return _left_alone(folder, recipe)
     # Bad inputs are met before the folder is touched, so that a corrected recipe may use it.
     first_params = None if checkpoints.iterations() else trainer.first_params()
     data = program.everywhere(trainer.load_data())
+    export = functools.partial(_export, trainer, folder, _game_keys(trainer, folder))
     last = min(recipe.iterations, stop_at or recipe.iterations)
 
     with contextlib.ExitStack() as stack:
         if leads:
             stack.enter_context(claim(folder, recipe))
+            for caveat in trainer.caveats():
+                say(caveat)
         _agree([0])
         state = checkpoints.restore(program.blank_state(), say)
         if state is None:
@@ -65,18 +90,23 @@ def train(
         caught = stack.enter_context(_catch_signals(say))
         saved = time.monotonic()
         began = saved - (metrics.last.get("seconds", 0) if metrics else 0)
+        # A loss is measured before its update, so only the next iteration can vouch for weights.
+        sound = None if weights_in(folder) else _snapshot(state)
 
         while iteration < last and not stop:
+            before = _snapshot(state)
             state, measured = program.step(state, program.data_for(iteration, data))
-            row = {name: float(value) for name, value in on_this_host(measured).items()}
-            if not row.pop("finite"):
-                _export(trainer, state, folder, iteration)
-                raise ValueError(
-                    f"iteration {iteration + 1} gave a NaN or an infinity. The checkpoints and the "
-                    f"weights of iteration {iteration} are kept. To go on at a lower rate, start "
-                    "a run in a new folder with those weights as network.start_from"
-                )
             iteration += 1
+            row = {name: float(value) for name, value in on_this_host(measured).items()}
+            is_finite, has_exploded = row.pop("finite"), row.pop("exploded")
+            excess = divergence.excess(row, trainer.blind_losses())
+            if not is_finite or has_exploded or excess > divergence.RUINED:
+                if sound:
+                    export(sound)
+                fault = "ruined the weights" if is_finite else "gave a NaN or an infinity"
+                raise Diverged(f"iteration {iteration} {fault}", weights_in(folder) or folder)
+            if excess <= divergence.SOUND:
+                sound = before
             if metrics:
                 if iteration % recipe.evaluate_every == 0 or iteration in (1, recipe.iterations):
                     key = jax.random.fold_in(program.key(2), iteration)
@@ -88,24 +118,63 @@ def train(
                 [max(caught), time.monotonic() - saved >= recipe.checkpoint_seconds]
             )
             if stop or is_due or iteration == last:
-                checkpoints.save(state)
+                try:
+                    checkpoints.save(state)
+                except OSError:
+                    with contextlib.suppress(OSError):
+                        export(_snapshot(state))  # They are small, and may still fit.
+                    raise
                 saved = time.monotonic()
-            if is_due:
-                _export(trainer, state, folder, iteration)
-        _export(trainer, state, folder, iteration)
+            if is_due and excess <= divergence.SOUND:
+                export(_snapshot(state))
+        export(_snapshot(state))
         _agree([0])
     return Ending(iteration, stop)
 
 
-def _export(trainer: Trainer, state: TrainState, folder: Path, iteration: int) -> None:
-    if jax.process_index() == 0:
-        trainer.export(on_this_host(state.params), folder, _description(trainer.recipe, iteration))
+def _left_alone(folder: Path, recipe: Recipe) -> Ending:
+    """A run that has weights and no checkpoints could only start again, over its own results."""
+    if progress(folder) < recipe.iterations:
+        raise ValueError(
+            f"{folder} holds a run that has no checkpoint to resume from. Choose another folder "
+            f"with --out; to go on from its weights, set network.start_from={weights_in(folder)}"
+        )
+    check_unchanged(folder, recipe)
+    return Ending(progress(folder), 0)
+
+
+def _snapshot(state: TrainState) -> _Snapshot:
+    """A copy, because a step gives the state's memory away."""
+    return _Snapshot(int(state.iteration), jax.tree.map(np.array, on_this_host(state.params)))
+
+
+def _game_keys(trainer: Trainer, folder: Path) -> np.ndarray:
+    """The run's own records, with those of the weights that it started or resumes from."""
+    sources = (_origin(trainer.recipe), str(weights_in(folder) or ""))
+    lists = [trainer.game_keys(), *(provenance.trained_on(each) for each in sources if each)]
+    return np.unique(np.concatenate([keys for keys in lists if keys is not None]))
+
+
+def _export(trainer: Trainer, folder: Path, keys: np.ndarray, snapshot: _Snapshot) -> None:
+    if jax.process_index() != 0:
+        return
+    # Through drafts, so that weights never appear without their list of games.
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as drafts:
+        description = _description(trainer.recipe, snapshot.iteration)
+        trainer.export(snapshot.params, Path(drafts), description)
+        for draft in Path(drafts).iterdir():
+            is_listed = len(keys) and draft.suffix == ".safetensors"
+            content = provenance.with_keys(draft, keys) if is_listed else draft.read_bytes()
+            write_atomically(folder / draft.name, content)
+
+
+def _origin(recipe: Recipe) -> str:
+    return getattr(getattr(recipe, "network", None), "start_from", "")
 
 
 def _description(recipe: Recipe, iteration: int) -> str:
-    source = getattr(getattr(recipe, "network", None), "start_from", "")
     # Weights get passed on, so they name no more of a path than the run's folder.
-    origin = "/".join(Path(source).parts[-2:]) or "scratch"
+    origin = "/".join(Path(_origin(recipe)).parts[-2:]) or "scratch"
     facts = f"Method {recipe.method}, {iteration} iterations from {origin}."
     return f"{recipe.description} {facts}".strip()
 

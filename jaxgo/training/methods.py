@@ -1,10 +1,10 @@
 """From a recipe to its trainer."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxgo.training import recipe
+from jaxgo.training import defaults, recipe
 from jaxgo.training.trainer import Trainer
 
 # method -> (module, class)
@@ -23,20 +23,24 @@ PIPELINE = "pipeline"  # several methods in a row
 
 def trainer_for(source: str, changes: Sequence[str] = ()) -> Trainer:
     """The trainer of a recipe file or an embedded recipe, with `section.key=value` changes."""
-    return trainer_of(table_for(source, changes))
+    return trainer_of(table_for(source, changes), {})
 
 
-def trainer_of(table: dict[str, Any]) -> Trainer:
+def trainer_of(table: dict[str, Any], stored: Mapping[str, Any]) -> Trainer:
+    """`stored` is the settings of the run that is to be resumed, if there is one."""
     kind = trainer_class(table.get("method", recipe.Recipe.method))
-    return kind(recipe.build(kind.Recipe, table))
+    return kind(defaults.completed(kind.Recipe, table, stored))
 
 
 def table_for(source: str, changes: Sequence[str] = ()) -> dict[str, Any]:
-    table = recipe.read_table(source)
+    changed: dict[str, Any] = {}
     for change in changes:
-        recipe.override(table, change)
-    if (version := table.get("version", recipe.VERSION)) != recipe.VERSION:
-        raise ValueError(f"{source} has version {version!r}; this jaxgo reads {recipe.VERSION}")
+        recipe.override(changed, change)
+    table = defaults.merged(recipe.read_table(source), changed)
+    if (version := table.get("version", recipe.VERSION)) not in range(1, recipe.VERSION + 1):
+        raise ValueError(
+            f"{source} has version {version!r}; this jaxgo reads 1 to {recipe.VERSION}"
+        )
     return table
 
 

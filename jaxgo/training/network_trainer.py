@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
+import math
 from pathlib import Path
 from typing import Any, Literal
 
 from jax import Array
 
 from jaxgo import nets
+from jaxgo.go.coordinates import parse_size
 from jaxgo.go.rules import Ko, Rules
 from jaxgo.nets.evaluation import evaluate_fn, params_of
 from jaxgo.training import learning, strength
@@ -16,11 +18,16 @@ from jaxgo.training.learning import Learning
 from jaxgo.training.recipe import Recipe, setting
 
 
+def _sides(text: str) -> list[int]:
+    rows, cols = parse_size(text)
+    return [rows] if rows == cols else [rows, cols]
+
+
 @dataclasses.dataclass(frozen=True)
 class Game:
     """The `[game]` section. Training counts by area."""
 
-    size: tuple[int, ...] = (9,)
+    size: tuple[int, ...] = dataclasses.field(default=(9,), metadata={"parse": _sides})
     komi: float = 7.5
     ko: Ko = "positional"
     suicide: bool = False
@@ -91,6 +98,9 @@ class NetworkTrainer(Learner):
         if changes:
             raise ValueError(f"{source} has another shape than the recipe: add {' '.join(changes)}")
         return params_of(network)
+
+    def blind_losses(self) -> dict[str, float]:
+        return {"policy_loss": math.log(self.rules.num_moves)}
 
     def loss(self, params: Any, examples: Any, turns: Array) -> tuple[Array, dict[str, Array]]:
         recipe = self.recipe

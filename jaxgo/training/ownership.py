@@ -6,6 +6,7 @@ games are soon easy, so each is drawn more often the greater its last loss was.
 
 import dataclasses
 import functools
+import math
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -124,6 +125,9 @@ class Ownership(Trainer):
         if params["biases"].shape != (net.layers, net.channels):
             raise ValueError(f"{net.start_from} has not {net.layers} layers of {net.channels}")
         return params
+
+    def blind_losses(self) -> dict[str, float]:
+        return {"loss": 100 * math.log(2)}
 
     def init(self, key: Array, params: Any) -> TrainState:
         net = self.recipe.network

@@ -9,9 +9,8 @@ from typing import Any
 import jax
 from jax.experimental.multihost_utils import sync_global_devices
 
-from jaxgo.training import dataset, methods, recipe
-from jaxgo.training.checkpoints import Checkpoints
-from jaxgo.training.folder import claim
+from jaxgo.training import dataset, defaults, methods, recipe
+from jaxgo.training.folder import claim, progress, stored_settings
 from jaxgo.training.learner import WEIGHTS
 from jaxgo.training.network_trainer import Game
 from jaxgo.training.records import Records
@@ -77,25 +76,17 @@ def _recipe(
     }.get(step, {"records": {"files": source}})
     fields = {field.name for field in dataclasses.fields(kind)}
     inherited = {key: value for key, value in shared.items() if key in fields}
-    merged = _merged(base, inherited, own, inputs, {"method": step})
-    settings: Any = recipe.build(kind, merged, f"{step}.")
+    merged = defaults.merged(base, inherited, own, inputs, {"method": step})
+    stored = stored_settings(home / step)
+    settings: Any = defaults.completed(kind, merged, stored, f"{step}.")
     if step == "value" and settings.network.start_from in ("policy", "reinforce"):
         trunk = {"start_from": str(home / settings.network.start_from / WEIGHTS)}
-        return recipe.build(kind, _merged(merged, {"network": trunk}))
+        return defaults.completed(kind, defaults.merged(merged, {"network": trunk}), stored)
     return settings
 
 
-def _merged(*tables: dict[str, Any]) -> dict[str, Any]:
-    merged: dict[str, Any] = {}
-    for table in tables:
-        for key, value in table.items():
-            is_section = isinstance(value, dict) and isinstance(merged.get(key), dict)
-            merged[key] = _merged(merged[key], value) if is_section else value
-    return merged
-
-
 def _check_order(recipes: dict[str, recipe.Recipe], folder: Path) -> None:
-    done = {s: max(Checkpoints(folder / s / "checkpoints").iterations(), default=0) for s in _STEPS}
+    done = {step: progress(folder / step) for step in _STEPS}
     for step, pupils in _STEPS.items():
         begun = [str(folder / pupil) for pupil in pupils if done[pupil]]
         if begun and done[step] < recipes[step].iterations:

@@ -1,6 +1,7 @@
 """AlphaGo's first step: the policy network learns the moves of game records."""
 
 import dataclasses
+import math
 from typing import Any, Literal
 
 import jax
@@ -51,6 +52,9 @@ class Policy(RecordTrainer, Learner):
     def first_params(self) -> Any:
         source = self.recipe.network.start_from
         return start_from(source, self.architecture) if source else None
+
+    def blind_losses(self) -> dict[str, float]:
+        return {"loss": math.log(self.rules.num_moves)}
 
     def init(self, key: Array, params: Any) -> TrainState:
         return self.first_state(key, params, None)

@@ -1,6 +1,8 @@
 """Recipes: TOML files read into dataclasses, with every key and value checked."""
 
+import contextlib
 import dataclasses
+import datetime
 import difflib
 import math
 import tomllib
@@ -9,7 +11,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-VERSION = 1
+VERSION = 2
 
 Section = TypeVar("Section")
 
@@ -55,7 +57,7 @@ def read_table(source: str) -> dict[str, Any]:
 
 
 def override(table: dict[str, Any], assignment: str) -> None:
-    """Apply `section.key=value`. A value that is not TOML is taken as a string."""
+    """Apply `section.key=value`."""
     name, equals, text = assignment.partition("=")
     if not equals:
         raise ValueError(f"expected KEY=VALUE, not {assignment!r}")
@@ -64,10 +66,18 @@ def override(table: dict[str, Any], assignment: str) -> None:
         table = table.setdefault(section, {})
         if not isinstance(table, dict):
             raise ValueError(f"{section} is not a section of a recipe")
-    try:
-        table[key] = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        table[key] = text
+    table[key] = _typed(text)
+
+
+def _typed(text: str) -> Any:
+    """A value as TOML or Python would write it, or else text."""
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        value = tomllib.loads(f"value = {text}")["value"]
+        return text if isinstance(value, datetime.date | datetime.time) else value
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"True": True, "False": False}.get(text, text)
 
 
 def build(kind: type[Section], table: Any, prefix: str = "") -> Section:
@@ -85,6 +95,8 @@ def build(kind: type[Section], table: Any, prefix: str = "") -> Section:
             near = near or difflib.get_close_matches(key, fields, 1)
             hint = f"did you mean {near[0]}?" if near else f"the keys are {', '.join(fields)}"
             raise ValueError(f"unknown recipe key {prefix}{key}: {hint}")
+        if isinstance(value, str) and (parse := fields[key].metadata.get("parse")):
+            value = parse(value)
         values[key] = _value(hints[key], value, prefix + key)
         least, most = (fields[key].metadata.get(bound) for bound in ("least", "most"))
         if least is not None and value < least:
@@ -109,6 +121,10 @@ def _value(hint: Any, value: Any, name: str) -> Any:
         )
     if hint is float and type(value) in (int, float) and math.isfinite(value):
         return float(value)
+    if hint is int and type(value) is float and value.is_integer():
+        return int(value)
+    if hint is str and type(value) is int:  # such as a folder named for a year
+        return str(value)
     if hint is float or type(value) is not hint:
         wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
         raise ValueError(f"{name} must be {wanted[hint]}, not {value!r}")

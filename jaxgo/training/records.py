@@ -6,11 +6,12 @@ import warnings
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array
 
 from jaxgo.go.rules import Rules
 from jaxgo.sgf.errors import SgfError
-from jaxgo.training import collecting, dataset, positions
+from jaxgo.training import collecting, dataset, positions, provenance
 from jaxgo.training.recipe import setting
 from jaxgo.training.trainer import StreamingTrainer
 
@@ -73,6 +74,9 @@ class RecordTrainer(StreamingTrainer):
         settings = self.recipe.records
         self._games = settings.open(self.rules.size)
         return self._sample("validation", [0], settings.validation_positions, 1)
+
+    def game_keys(self) -> np.ndarray:
+        return provenance.keys_of(self._games, self._games.part("training"))
 
     def chunk(self, iteration: int) -> positions.Draw:
         learning, seed = self.recipe.learning, [self.recipe.seed, iteration]

@@ -103,6 +103,7 @@ def draw(replay: Replay, counts: Array, key: Array, size: int, decay: float = 1.
         score=score,
         ownership=(areas[:, 0] - areas[:, 1]) * mover[:, None, None],
         weight=jnp.full(size, counts[-1] > 0, jnp.float32),
+        has_result=jnp.ones(size, bool),
     )
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,9 @@ class Rollout(RecordTrainer):
         rate = optax.linear_schedule(settings.rate, settings.final_rate, steps)
         # Adam would move a pattern seen once as far as one seen in every batch.
         self.optimiser = optax.adagrad(rate, settings.damping / settings.batch**2, eps=0)
+
+    def blind_losses(self) -> dict[str, float]:
+        return {"loss": math.log(self.rules.num_moves)}
 
     def init(self, key: Array, params: Any) -> TrainState:
         weights = patterns.blank(**dataclasses.asdict(self.recipe.patterns))

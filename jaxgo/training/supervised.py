@@ -12,7 +12,7 @@ from jaxgo.go.state import to_play
 from jaxgo.playout import playouts
 from jaxgo.training import positions
 from jaxgo.training.dataset import NO_RESULT
-from jaxgo.training.learning import Examples
+from jaxgo.training.learning import OF_RESULT, Examples
 from jaxgo.training.network_trainer import NetworkRecipe, NetworkTrainer
 from jaxgo.training.records import Records, RecordTrainer
 from jaxgo.training.trainer import TrainState
@@ -30,6 +30,12 @@ class Supervised(RecordTrainer, NetworkTrainer):
     Recipe = SupervisedRecipe
     recipe: SupervisedRecipe
 
+    def caveats(self) -> list[str]:
+        winners = self._games.columns.winner[: self._games.counts[0]]
+        unknown = int((winners == NO_RESULT).sum())
+        note = f"{unknown:,} of {len(winners):,} games lack a komi or a result, so teach no value"
+        return [note] if unknown else []
+
     def init(self, key: Array, params: Any) -> TrainState:
         return self.first_state(key, params, None)
 
@@ -39,20 +45,26 @@ class Supervised(RecordTrainer, NetworkTrainer):
         return self.learn_from(learn_key, state, batches)
 
     def evaluate(self, key: Array, params: Any, data: Any) -> dict[str, float]:
-        measured = self._validate(params, data)
-        held_out = {f"validation_{name}": float(value) for name, value in measured.items()}
+        means, known = jax.device_get(self._validate(params, data))
+        held_out = {
+            f"validation_{name}": float(mean / known if name in OF_RESULT else mean)
+            for name, mean in means.items()
+            if known or name not in OF_RESULT
+        }
         return held_out | super().evaluate(key, params, data)
 
     @functools.partial(jax.jit, static_argnums=0)
-    def _validate(self, params: Any, draw: positions.Draw) -> dict[str, Array]:
+    def _validate(self, params: Any, draw: positions.Draw) -> tuple[dict[str, Array], Array]:
+        """The mean of each metric, and the share of the positions whose result is known."""
+
         def measure(chosen: Array) -> tuple[dict[str, Array], Array]:
             batch = jax.tree.map(lambda x: x[chosen], examples)
-            return self.loss(params, batch, jnp.zeros_like(chosen))[1], batch.weight.mean()
+            return self.loss(params, batch, jnp.zeros_like(chosen))[1], batch.has_result.mean()
 
         examples = positions.flattened(examples_of(jax.random.key(0), draw))
         shape = (-(-draw.numbers.size // _VALIDATION_BATCH), _VALIDATION_BATCH)
-        parts, weights = lax.map(measure, jnp.resize(jnp.arange(draw.numbers.size), shape))
-        return jax.tree.map(lambda x: x.sum() / jnp.maximum(weights.sum(), 1e-9), parts)
+        measured = lax.map(measure, jnp.resize(jnp.arange(draw.numbers.size), shape))
+        return jax.tree.map(jnp.mean, measured)
 
 
 def examples_of(key: Array, draw: positions.Draw) -> Examples:
@@ -68,12 +80,14 @@ def examples_of(key: Array, draw: positions.Draw) -> Examples:
     owner = jax.vmap(functools.partial(playouts, games=_FINAL_PLAYOUTS))(keys, finals).ownership
 
     mover, winner = to_play(states).astype(jnp.float32), games.winner[:, None]
+    has_result = jnp.broadcast_to(winner != NO_RESULT, mover.shape)
     return Examples(
         states=states,
         policy=jax.nn.one_hot(move, points + 1, dtype=jnp.float32),
         reply=jax.nn.one_hot(reply, points + 1, dtype=jnp.float32),
-        value=winner * mover,
+        value=jnp.where(has_result, winner * mover, 0),
         score=(owner.sum((1, 2)) - games.komi)[:, None] * mover,
         ownership=owner[:, None] * mover[..., None, None],
-        weight=(winner != NO_RESULT) * jnp.ones_like(mover),
+        weight=jnp.ones_like(mover),
+        has_result=has_result,
     )

@@ -4,6 +4,7 @@ import abc
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from jax import Array
 
 from jaxgo.training.recipe import Recipe
@@ -36,9 +37,21 @@ class Trainer(abc.ABC):
         """Arrays that every step reads and none changes. Each device gets a copy."""
         return None
 
+    def caveats(self) -> list[str]:
+        """What the user should know about the data. Asked after `load_data`."""
+        return []
+
     def first_params(self) -> Any:
         """Weights to start from, or None for random ones."""
         return None
+
+    def blind_losses(self) -> dict[str, float]:
+        """What guessing would score, for those metrics that have no upper bound."""
+        return {}
+
+    def game_keys(self) -> np.ndarray:
+        """The records that it learns from, as `provenance` knows them. Asked after `load_data`."""
+        return np.zeros(0, np.uint32)
 
     @abc.abstractmethod
     def init(self, key: Array, params: Any) -> TrainState:

@@ -1,6 +1,9 @@
 """From SGF to a data set, and from a data set to positions."""
 
+import contextlib
 import json
+import shutil
+import tarfile
 from pathlib import Path
 
 import jax
@@ -73,6 +76,59 @@ def test_the_command_overwrites_nothing_but_a_data_set(tmp_path):
         main(["dataset", games, "--out", games])
     with pytest.raises(SystemExit, match="no usable 9x9 game"):
         main(["dataset", games, "--size", "9", "--out", str(tmp_path / "set")])
+
+
+@pytest.mark.parametrize("bad", ["mistyped", "empty", "cut.tar"])
+def test_a_bad_input_never_leaves_a_fraction_of_a_data_set(tmp_path, monkeypatch, bad):
+    monkeypatch.chdir(tmp_path)
+    write_games("good.sgf", 2)
+    Path("empty").mkdir()
+    with tarfile.open("cut.tar", "w") as archive:
+        for name in ("a.sgf", "b.sgf"):
+            archive.add("good.sgf", name)
+        second = archive.offset - 100
+    Path("cut.tar").write_bytes(Path("cut.tar").read_bytes()[: second - 400])
+    shutil.copy(SAMPLE, "set")
+    with pytest.raises(SystemExit, match=f"would lose 10 games, and {bad}.* cannot be read"):
+        main(["dataset", "good.sgf", bad, "--out", "set"])
+    assert Path("set").read_bytes() == SAMPLE.read_bytes()
+
+
+def test_the_rest_go_on_after_a_missing_input_but_the_command_fails(tmp_path):
+    files = [str(tmp_path / "mistyped"), str(write_games(tmp_path / "good.sgf", 2))]
+    with pytest.raises(SystemExit, match=r"^1$"):
+        main(["dataset", *files, "--out", str(tmp_path / "set")])
+    assert sum(dataset.load(tmp_path / "set").counts) == 2
+
+
+def test_the_default_name_loses_no_games(tmp_path, monkeypatch):
+    def games_after(count, *flags):
+        with contextlib.suppress(SystemExit):
+            main(["dataset", write_games("games.sgf", count), *flags])
+        return sum(dataset.load("games.safetensors").counts)
+
+    monkeypatch.chdir(tmp_path)
+    assert [games_after(2), games_after(3), games_after(1)] == [2, 3, 3]
+    assert games_after(1, "--out", "games.safetensors") == 1
+
+
+def test_unknown_komi_gives_no_value_target_and_a_draw_does(tmp_path, capsys):
+    roots = ["KM[2.5]RE[B+R]", "RE[B+R]", "KM[2]RE[0]", "KM[2.5]RE[?]"]
+    games = (f"(;SZ[5]{root};B[{x}a];W[ee])" for root, x in zip(roots, "abcd", strict=True))
+    (tmp_path / "games.sgf").write_text("".join(games))
+    flags = ["--out", str(tmp_path / "set"), "--test", "0", "--validation", "0", "--json"]
+    with pytest.raises(SystemExit):
+        main(["dataset", str(tmp_path / "games.sgf"), *flags])
+    unknown = dataset.NO_RESULT
+    assert dataset.load(tmp_path / "set").columns.winner.tolist() == [1, unknown, 0, unknown]
+    row = json.loads(capsys.readouterr().out)
+    assert row["no_value"] == {"unknown komi": 1, "unknown result": 1}
+
+
+@pytest.mark.parametrize(("rules", "komi"), [("Chinese", 3.5), ("AGA", 2.5), ("Japanese", 3.5)])
+def test_komi_takes_in_what_the_rules_make_of_a_handicap(rules, komi):
+    text = f"(;SZ[9]RU[{rules}]HA[3]KM[0.5]RE[B+R]AB[cc][gg][cg];W[ee])"
+    assert collected(sgf.parse(text))[0].columns.komi.tolist() == [komi]
 
 
 def test_every_turn_of_a_game_is_a_duplicate():

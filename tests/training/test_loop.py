@@ -2,6 +2,8 @@
 
 import errno
 import json
+import logging
+import shlex
 import shutil
 import signal
 from pathlib import Path
@@ -117,7 +119,78 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_state(train, tmp_path, monk
     with pytest.raises(ValueError, match="iteration 3 gave a NaN"):
         train(tmp_path)
     assert same(result(tmp_path), good)
-    assert checkpoints.Checkpoints(tmp_path / "checkpoints").iterations() == [2, 1]
+    assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["1", "2"]
+
+
+@pytest.mark.parametrize(("factor", "spoilt"), [(1e4, 2), (1e4, 4), (4, 2)])
+def test_weights_that_are_ruined_but_finite_are_not_kept(
+    train, tmp_path, monkeypatch, factor, spoilt
+):
+    """Weights that grow a little in an iteration's last update show only in the next one's loss."""
+    seen = []
+
+    def step(state, data, step=train.program.step):
+        seen.append(jax.tree.map(np.array, state.params))
+        state, metrics = step(state, data)
+        if len(seen) == spoilt:
+            state = state._replace(params=jax.tree.map(lambda x: x * factor, state.params))
+            metrics = {**metrics, "exploded": metrics["finite"] & (factor > 4)}
+        elif len(seen) > spoilt:
+            metrics = {**metrics, "policy_loss": metrics["policy_loss"] + 100}
+        return state, metrics
+
+    monkeypatch.setattr(train.program, "step", step)
+    with pytest.raises(ValueError, match="diverged"):
+        train(tmp_path)
+    kept = params_of(nets.load(tmp_path / "weights.safetensors"))
+    assert same(kept, seen[spoilt - 1 - (factor > 4)])
+
+
+@pytest.mark.slow
+def test_the_advice_after_a_run_has_diverged_works(tmp_path, unoptimised):
+    with pytest.raises(SystemExit) as ending:
+        main(["train", TINY, "--out", str(tmp_path / "a b"), "--set", "learning.final_rate=3e4"])
+    assert max(np.abs(x).max() for x in result(tmp_path / "a b")[0].values()) < 5
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(shlex.split(ending.value.code.partition("rate: jaxgo ")[2]))
+    assert result(tmp_path / "a b-2")[1][-1]["loss"] < 5
+
+
+@pytest.mark.parametrize("name", ["go[v2]", "a*b? #%20c"])
+def test_a_run_resumes_whatever_its_folder_is_called(train, whole, tmp_path, name):
+    news = []
+    train(tmp_path / name, stop_at=2)
+    train(tmp_path / name, news=news)
+    assert news == ["resuming after iteration 2"]
+    assert same(result(tmp_path / name), result(whole))
+    assert logging.getLogger("absl").isEnabledFor(logging.WARNING)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_save_counts_only_once_it_has_been_read_back(train, tmp_path, monkeypatch):
+    def save(manager, iteration, save=checkpoints.ocp.CheckpointManager.save, **options):
+        save(manager, iteration, **options)
+        (tmp_path / "checkpoints" / str(iteration) / "state" / "manifest.ocdbt").unlink()
+
+    train(tmp_path, stop_at=3)
+    monkeypatch.setattr(checkpoints.ocp.CheckpointManager, "save", save)
+    with pytest.raises(OSError, match=r"cannot save checkpoint 4.*cannot be read back"):
+        train(tmp_path)
+    assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["1", "2", "3"]
+
+
+def test_a_run_without_its_checkpoints_keeps_its_results(train, whole, tmp_path):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+
+    assert sorted(path.name for path in (whole / "checkpoints").iterdir()) == ["2", "3", "4"]
+    shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
+    shutil.rmtree(tmp_path / "checkpoints")
+    before = contents()
+    assert train(tmp_path, stop_at=1) == (4, 0)
+    with pytest.raises(SystemExit, match="no checkpoint to resume from"):
+        main(["train", TINY, "--out", str(tmp_path), "--set", "iterations=5"])
+    assert contents() == before
 
 
 def test_a_second_run_in_the_folder_is_refused(train, tmp_path):
@@ -147,6 +220,15 @@ def test_a_run_of_format_1_resumes(train, tmp_path):
     assert train(tmp_path).iteration == 4
 
 
+def test_a_stored_run_keeps_the_defaults_that_it_ran_with(tmp_path):
+    shutil.unpack_archive(SAMPLES / "run-format-1.tar.gz", tmp_path / "run", filter="data")
+    (tmp_path / "new.toml").write_text(Path(TINY).read_text().replace("version = 1", ""))
+    assert methods.trainer_for(str(tmp_path / "new.toml")).recipe.selfplay.pass_after == 4
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(["train", str(tmp_path / "new.toml"), "--out", str(tmp_path / "run"), "--stop-at=2"])
+    assert json.loads((tmp_path / "run" / "recipe.json").read_text())["selfplay.pass_after"] == 0
+
+
 def test_a_checkpoint_of_a_later_format_is_refused_and_kept(train, whole, tmp_path):
     shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
     (tmp_path / "checkpoints/4/notes/metadata").write_text(json.dumps({"format": 2}))
@@ -162,3 +244,17 @@ def test_plot(whole, tmp_path):
     assert "policy loss" in (tmp_path / "curves.svg").read_text()
     with pytest.raises(SystemExit, match="not a training run"):
         main(["plot", str(tmp_path)])
+
+
+def test_plot_replaces_only_its_own_drawing_of_the_same_curves(tmp_path):
+    def plot(*flags):
+        with pytest.raises(SystemExit) as ending:
+            main(["plot", str(tmp_path), *map(str, flags)])
+        return ending.value.code
+
+    pytest.importorskip("matplotlib")
+    (tmp_path / "metrics.jsonl").write_text('{"iteration": 1, "seconds": 1, "loss": 2}')
+    (tmp_path / "link.png").symlink_to(tmp_path / "metrics.jsonl")
+    assert "also an input" in plot("--out", tmp_path / "link.png")
+    assert [plot(), plot("--against", "hours"), plot()] == [0, 0, 0]
+    assert sorted(path.name for path in tmp_path.glob("curves*")) == ["curves-2.png", "curves.png"]

@@ -1,7 +1,7 @@
 import jax
 import pytest
 
-from jaxgo.training import methods, recipe
+from jaxgo.training import methods, pipeline, recipe
 from jaxgo.training.network_trainer import _labelled
 from jaxgo.training.program import Program
 from tests.training.runs import TINY
@@ -20,8 +20,9 @@ from tests.training.runs import TINY
         ("selfplay.search=uct", "gumbel, puct"),
         ("game=9", "must be a section"),
         ("game.size=60", "52x52"),
+        ("game.size=big", "not a board size"),
         ("method=magic", "alphazero"),
-        ("version=2", "version"),
+        ("version=3", "version"),
         ("seed", "KEY=VALUE"),
     ],
 )
@@ -41,6 +42,57 @@ def test_a_bad_setting_is_named(change, message):
 def test_a_start_that_does_not_fit_is_explained(source, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         methods.trainer_for(TINY, [f"network.start_from={source}"]).first_params()
+
+
+@pytest.mark.parametrize(
+    ("change", "value"),
+    [
+        ("learning.rate=.001", 0.001),
+        ("learning.rate=1.", 1.0),
+        ("game.size=9x9", [9]),
+        ("game.size=5x7", [5, 7]),
+        ("iterations=1e3", 1000),
+        ("learning.symmetries=False", False),
+        ("description=2024", "2024"),
+        ("description=2024-05-01", "2024-05-01"),
+    ],
+)
+def test_a_setting_is_read_as_people_write_it(change, value):
+    found = recipe.flatten(methods.trainer_for(TINY, [change]).recipe)[change.partition("=")[0]]
+    assert found == value and type(found) is type(value)
+
+
+@pytest.mark.parametrize("name", [TINY, "5x5", "9x9-cpu", "dqn-5x5", "alphago-rollout"])
+def test_a_lower_rate_takes_the_final_rate_down_with_it(name):
+    changes = ["learning.rate=1e-5", *["records.files=games"] * (name == "alphago-rollout")]
+    assert 0 < methods.trainer_for(name, changes).recipe.learning.final_rate < 1e-5
+    chosen = methods.trainer_for(name, ["learning.final_rate=0.5", *changes])
+    assert chosen.recipe.learning.final_rate == 0.5
+
+
+def test_a_lower_rate_does_so_in_a_pipeline_too(tmp_path):
+    table = methods.table_for("alphago-paper", ["policy.learning.rate=1e-5"])
+    assert pipeline._recipe("policy", table, {}, tmp_path, "games").learning.final_rate == 1e-6
+
+
+@pytest.mark.parametrize(
+    ("version", "wanted"),
+    [("", (40, 2, 4, 1e-4)), ("version = 2", (40, 2, 4, 1e-4)), ("version = 1", (0, 0, 0, 3e-4))],
+)
+def test_the_guards_are_on_unless_a_recipe_predates_them(tmp_path, version, wanted):
+    (tmp_path / "r.toml").write_text(f"{version}\nlearning.rate = 0.001")
+    found = methods.trainer_for(str(tmp_path / "r.toml")).recipe
+    play = found.selfplay
+    assert (play.pass_after, play.learn_after, play.play_out_every) == wanted[:3]
+    assert found.learning.final_rate == wanted[3]
+
+
+def test_trained_weights_wait_for_the_buffer_to_fill():
+    def wait(*changes):
+        return methods.trainer_for("9x9-cpu", changes).recipe.selfplay.learn_after
+
+    start = "network.start_from=selfplay-9x9"
+    assert (wait(), wait(start), wait(start, "selfplay.learn_after=0")) == (0, 5, 0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

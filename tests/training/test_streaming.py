@@ -59,4 +59,10 @@ def test_examples_have_their_games_result_for_their_own_mover():
     assert found.value[0].tolist() == [1, -1] and found.score[0].tolist() == [22.5, -22.5]
     assert found.ownership[0].mean((1, 2)).tolist() == [1, -1]
     assert games.columns.winner[1] == dataset.NO_RESULT
-    assert found.weight.tolist() == [[1, 1], [0, 0]]
+    assert found.has_result.tolist() == [[True, True], [False, False]]
+
+    trainer = opened("network.blocks=1", "network.channels=4")
+    params = jax.jit(trainer.init)(jax.random.key(0), None).params
+    unknown = jax.tree.map(lambda x: x[1], found)
+    losses = jax.jit(trainer.loss)(params, unknown, np.zeros(2, np.int32))[1]
+    assert losses["policy_loss"] > 0 == losses["value_loss"] == losses["score_loss"]
