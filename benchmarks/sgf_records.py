@@ -4,12 +4,14 @@ python benchmarks/sgf_records.py check FOLDER...      replay and rewrite, agains
 python benchmarks/sgf_records.py score FOLDER...      count with the marked dead stones
 python benchmarks/sgf_records.py speed FOLDER...      reading time, against sgfmill
 python benchmarks/sgf_records.py growth FOLDER        reading time, for ten times the input
+python benchmarks/sgf_records.py terms FOLDER...      infer the rules and komi that files state
 """
 
 import argparse
 import collections
 import gc
 import itertools
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -92,8 +94,8 @@ def check(folder: str) -> None:
             }
             found = [fault for fault, is_found in faults.items() if is_found]
             counts.update(["games", *found])
-            counts.update(moves=len(game.moves), mended=bool(game.warnings))
-            if found or game.warnings:
+            counts.update(moves=len(game.moves))
+            if found:
                 print(game.file, number or "", *found, *game.warnings, flush=True)
     print(folder, dict(counts), f"replay took {seconds:.0f} s with compilation")
 
@@ -110,6 +112,37 @@ def score(folder: str) -> None:
                 print(f"{game.file}: recorded {game.margin:+g}, counted {lead:+g}")
     for name, count in counts.items():
         print(f"{name}: {count['agree']} of {count['games']}")
+
+
+def cost_of_stones(game: sgf.Record) -> int:
+    """By how much the game's rules lower Black's lead in area, apart from komi and seki."""
+    rules = game.rules()
+    if rules.scoring == "territory":
+        return int(game.stones.sum() + game.colours[game.moves < rules.pass_move].sum())
+    return max({"none": 0, "n": game.handicap, "n-1": game.handicap - 1}[rules.compensation], 0)
+
+
+def terms(folder: str) -> None:
+    """On every second file. The others are those on which the inference was worked out."""
+    counts = collections.defaultdict(collections.Counter)
+    for path in sorted(map(str, Path(folder).rglob("*.sgf")))[1::2]:
+        data = Path(path).read_bytes()
+        [game] = sgf.parse(data)
+        for hidden in ("RU", "KM", "RU|KM"):
+            asks_rules, asks_komi = "RU" in hidden and game.names_rules, b"KM[" in data
+            if not asks_rules and not (hidden == "KM" and asks_komi):
+                continue
+            [guess] = sgf.parse(re.sub(rf"\b({hidden})\[.*?\]".encode(), b"", data))
+            count = counts[hidden]
+            count["games"] += 1
+            if asks_rules:
+                count["scoring right"] += guess.rules().scoring == game.rules().scoring
+                count["count alike"] += cost_of_stones(guess) == cost_of_stones(game)
+                count["are by area"] += game.rules().scoring == "area"
+            if "KM" in hidden and asks_komi and guess.komi is not None:
+                count.update({"komi given": 1, "komi right": int(guess.komi == game.komi)})
+    for hidden, count in counts.items():
+        print(f"{folder}, without {hidden}: {dict(count)}")
 
 
 def least_seconds(readers: list[Callable], files: list, rounds: int = 3) -> list[float]:
@@ -154,7 +187,7 @@ def growth(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (check, score, speed, growth)}
+    jobs = {job.__name__: job for job in (check, score, terms, speed, growth)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

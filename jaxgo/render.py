@@ -77,6 +77,8 @@ def svg(state: State, ownership: ArrayLike | None = None, *, caption: str = "") 
 
 def sheet(states: Sequence[State], across: int = 4, scale: float = 1.0) -> str:
     """An SVG document of several boards of one size, in rows."""
+    if isinstance(states, State) or len({state.rules.size for state in states}) != 1:
+        raise ValueError("expected a list of one or more games, all of one size")
     width, height = (side + 6 for side in _extent(states[0].rules))
     wide, high = across * width, -(-len(states) // across) * height
     boards = "".join(

@@ -25,18 +25,47 @@ __all__ = [
     "transform_state",
 ]
 
+_OUR_PLANES = (16, 17, 48, 49)  # of `features`, and of AlphaGo's value network
+
 
 def count(rules: Rules) -> int:
     """8 for a square board, 4 for any other."""
     return 8 if rules.rows == rules.cols else 4
 
 
-def transform_planes(planes: ArrayLike, symmetry: ArrayLike) -> Array:
-    """Turn an array of shape `[rows, cols, ...]`: a board, ownership, or an observation."""
+def transform_planes(
+    planes: ArrayLike, symmetry: ArrayLike, *, batch_axes: int | None = None
+) -> Array:
+    """Turn an array of shape `[rows, cols, ...]`: a board, ownership, or an observation.
+
+    Args:
+        planes: One game's array, or a batch of them.
+        symmetry: One for all the games.
+        batch_axes: How many axes come before the rows. It is needed for a batch, and as 0 for one
+            game's planes in a shape that a batch could have, such as `[9, 9, 9]`.
+    """
     planes = jnp.asarray(planes)
-    if planes.ndim < 2:
-        raise ValueError(f"expected shape [rows, cols, ...], not {planes.shape}")
-    return orient(planes, _checked(symmetry, planes.shape[0] == planes.shape[1]))
+    if batch_axes is None and _may_be_a_batch(planes):
+        raise ValueError(
+            f"shape {planes.shape} may be a batch: give batch_axes=1 (or use jax.vmap) if it is, "
+            "and batch_axes=0 if it is one game's [rows, cols, ...]"
+        )
+    axes = (batch_axes or 0, (batch_axes or 0) + 1)
+    if not 0 < axes[1] < planes.ndim:
+        raise ValueError(f"expected rows and columns on the axes {axes}, not shape {planes.shape}")
+    planes = jnp.moveaxis(planes, axes, (0, 1))
+    turned = orient(planes, _checked(symmetry, planes.shape[0] == planes.shape[1]))
+    return jnp.moveaxis(turned, (0, 1), axes)
+
+
+def _may_be_a_batch(planes: Array) -> bool:
+    if planes.ndim < 3:
+        return False
+    rows, cols, depth, *more = planes.shape
+    are_boards = jnp.issubdtype(planes.dtype, jnp.integer) and rows != cols == depth
+    if depth in _OUR_PLANES and not more and not are_boards:
+        return False
+    return rows != cols or cols == depth or more[:1] == [depth]
 
 
 def transform_policy(rules: Rules, policy: ArrayLike, symmetry: ArrayLike) -> Array:

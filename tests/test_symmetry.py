@@ -67,3 +67,20 @@ def test_a_symmetry_may_be_traced():
 def test_a_rectangle_has_no_transpose():
     with pytest.raises(ValueError, match="0 to 3"):
         symmetry.transform_planes(np.zeros((2, 3)), 4)
+
+
+@pytest.mark.parametrize(
+    "shape", [(4, 9, 9), (9, 9, 9), (9, 9, 9, 17), (4, 9, 9, 17), (4, 5, 7), (4, 17, 17)]
+)
+def test_a_batch_of_planes_is_refused_or_turned_game_by_game(shape):
+    batch = np.arange(np.prod(shape)).reshape(shape)
+    with pytest.raises(ValueError, match="may be a batch"):
+        symmetry.transform_planes(batch, 1)
+    assert (symmetry.transform_planes(batch, 1, batch_axes=1) == batch[:, ::-1]).all()
+    assert (symmetry.transform_planes(batch, 1, batch_axes=0) == batch[::-1]).all()
+
+
+@pytest.mark.parametrize("shape", [(17, 17, 17), (5, 17, 17), (5, 7, 16), (9, 9, 3)])
+def test_one_games_planes_need_no_word(shape):
+    planes = np.random.default_rng(0).random(shape) < 0.5
+    assert (symmetry.transform_planes(planes, 2) == planes[:, ::-1]).all()

@@ -43,7 +43,7 @@ class Options:
     board: bool = False
     """Show each final board, with its territory beside it."""
     svg: Path | None = None
-    """Draw each game: a folder, or an .svg file. Other files get a number added, to replace none."""
+    """Draw each game: a folder, or an .svg file. Later games get a number that is free."""
     save: Path | None = None
     """Copy each finished game into this folder, with its territory marked. No file is replaced."""
     json: bool = False

@@ -1,6 +1,7 @@
 """A batch of games between an agent and one of jaxgo's players."""
 
-from typing import Literal, NamedTuple
+import functools
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,8 @@ import numpy as np
 from jax import Array
 
 import jaxgo
-from jaxgo import players
+from jaxgo import players, render
+from jaxgo.envs._forks import Elsewhere, is_forked
 from jaxgo.features.zero import from_other_side
 from jaxgo.go.restarts import outcome_if_over, swap_if
 
@@ -25,7 +27,10 @@ class Seen(NamedTuple):
 
 
 class Table:
-    """After each call, every game is over or has the agent to move."""
+    """After each call, every game is over or has the agent to move.
+
+    JAX is not started before the first call, so that a table can be made before a fork.
+    """
 
     def __init__(
         self,
@@ -40,14 +45,15 @@ class Table:
         if games < 1:
             raise ValueError(f"there must be at least 1 game, not {games}")
         self.rules = size if isinstance(size, jaxgo.Rules) else jaxgo.Rules(size)
-        player = players.make(opponent, self.rules) if isinstance(opponent, str) else opponent
-        if not isinstance(player, players.Player):
+        if not isinstance(opponent, str | players.Player) or str(opponent).startswith("gtp:"):
             raise ValueError(f"the opponent must run on the device, and {opponent!r} does not")
-        self._player, self._start = player, jaxgo.new_game(self.rules, komi)
+        if not np.isfinite(komi):
+            raise ValueError(f"komi must be a finite number, not {komi}")
+        self._make = functools.partial(_Boards, games, self.rules, komi, opponent)
+        self._boards: _Boards | Elsewhere | None = None
         self._black_share = {"black": 1.0, "white": 0.0, "random": 0.5}[colour]
         self._colours = np.zeros(games, np.int8)
         self._seen: Seen | None = None
-        self.games = jax.tree.map(lambda x: jnp.broadcast_to(x, (games, *x.shape)), self._start)
 
     def play(
         self, random: np.random.Generator, moves: np.ndarray | None, restart: np.ndarray
@@ -57,24 +63,63 @@ class Table:
             raise RuntimeError("the first reset() must start every game")
         drawn = np.where(random.random(len(restart)) < self._black_share, jaxgo.BLACK, jaxgo.WHITE)
         self._colours = np.where(restart, drawn, self._colours).astype(np.int8)
-        if moves is not None:
-            moves = np.clip(moves, -1, self.rules.num_moves).astype(np.int32)
-            self.games = _play_if(~restart, self.games, moves)
-        self.games = _restart(restart, self._start, self.games)
-
-        waiting = np.asarray(self.games._to_play) != self._colours
-        if (waiting & (np.asarray(self.games.end) == 0)).any():
-            ranking = self._player.rank(jax.random.key(random.integers(2**31)), self.games)
-            self.games = _play_if(waiting, self.games, _best(ranking.scores, self.games))
-        planes, legal, result, end = jax.device_get(_look(self.games, self._colours))
-        self._seen = Seen(planes, legal, (result * self._colours).astype(float), end)
-        return self._seen
+        self._seen = self._call("play", random.integers(2**31), self._colours, moves, restart)
+        return self.seen
 
     @property
     def seen(self) -> Seen:
         if self._seen is None:
             raise RuntimeError("call reset() first")
         return self._seen
+
+    def diagrams(self) -> list[str]:
+        return self._call("diagrams")
+
+    def close(self) -> None:
+        if isinstance(self._boards, Elsewhere):
+            self._boards.close()
+            self._boards = self._seen = None
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        self._boards = self._boards or (Elsewhere(self._make) if is_forked() else self._make())
+        if isinstance(self._boards, Elsewhere):
+            return self._boards.call(method, *arguments)
+        return getattr(self._boards, method)(*arguments)
+
+
+class _Boards:
+    """The part of a table that runs on the device."""
+
+    def __init__(
+        self, games: int, rules: jaxgo.Rules, komi: float, opponent: str | players.Player
+    ) -> None:
+        player = players.make(opponent, rules) if isinstance(opponent, str) else opponent
+        if not isinstance(player, players.Player):
+            raise ValueError(f"the opponent must run on the device, and {opponent!r} does not")
+        self._player, self._start = player, jaxgo.new_game(rules, komi)
+        self._games = jax.tree.map(lambda x: jnp.broadcast_to(x, (games, *x.shape)), self._start)
+
+    def play(
+        self, seed: int, colours: np.ndarray, moves: np.ndarray | None, restart: np.ndarray
+    ) -> Seen:
+        games = self._games
+        if moves is not None:
+            moves = np.clip(moves, -1, games.rules.num_moves).astype(np.int32)
+            games = _play_if(~restart, games, moves)
+        games = _restart(restart, self._start, games)
+
+        waiting = np.asarray(games._to_play) != colours
+        if (waiting & (np.asarray(games.end) == 0)).any():
+            ranking = self._player.rank(jax.random.key(seed), games)
+            games = _play_if(waiting, games, _best(ranking.scores, games))
+        self._games = games
+        planes, legal, result, end = jax.device_get(_look(games, colours))
+        return Seen(planes, legal, (result * colours).astype(float), end)
+
+    def diagrams(self) -> list[str]:
+        games = jax.device_get(self._games)
+        lanes = range(len(games.end))
+        return [render.text(jax.tree.map(lambda x, lane=lane: x[lane], games)) for lane in lanes]
 
 
 _restart = jax.jit(jax.vmap(swap_if, (0, None, 0)))

@@ -5,18 +5,18 @@ Importing this module registers "jaxgo/Go-v0" for `gymnasium.make` and `gymnasiu
 
 from typing import Any, ClassVar
 
-import jax
 import numpy as np
 
 import jaxgo
-from jaxgo import players, render
-from jaxgo.envs._table import Colour, Table
+from jaxgo import players
 
 try:
     import gymnasium
     from gymnasium import spaces, vector
 except ImportError as error:
     raise ImportError("this environment needs jaxgo's `gymnasium` extra") from error
+
+from jaxgo.envs._table import Colour, Table
 
 __all__ = ["GoEnv", "GoVectorEnv"]
 
@@ -67,7 +67,10 @@ class GoEnv(gymnasium.Env):
         return self._table.seen.legal[0].astype(bool)
 
     def render(self) -> Any:
-        return _diagrams(self._table)[0] if self.render_mode else None
+        return self._table.diagrams()[0] if self.render_mode else None
+
+    def close(self) -> None:
+        self._table.close()
 
     def _info(self) -> dict[str, Any]:
         seen = self._table.seen
@@ -119,7 +122,7 @@ class GoVectorEnv(vector.VectorEnv):
         return self._table.seen.legal.astype(bool)
 
     def render(self) -> Any:
-        return tuple(_diagrams(self._table)) if self.render_mode else None
+        return tuple(self._table.diagrams()) if self.render_mode else None
 
     def _info(self) -> dict[str, Any]:
         info = {"action_mask": self._table.seen.legal.copy(), "end": self._table.seen.end.copy()}
@@ -135,12 +138,6 @@ def _moves(actions: Any, games: int) -> np.ndarray:
     if moves.shape != (games,) or moves.dtype.kind not in "iu":
         raise ValueError(f"expected an integer for each of {games} game(s), not {actions!r}")
     return moves.astype(np.int64)
-
-
-def _diagrams(table: Table) -> list[str]:
-    games = jax.device_get(table.games)
-    lanes = range(len(games.end))
-    return [render.text(jax.tree.map(lambda x, lane=lane: x[lane], games)) for lane in lanes]
 
 
 gymnasium.register("jaxgo/Go-v0", f"{__name__}:GoEnv", vector_entry_point=f"{__name__}:GoVectorEnv")

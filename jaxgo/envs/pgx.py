@@ -150,7 +150,10 @@ class Go:
         if player_id is None:
             return state.observation
         planes = state.observation
-        return jnp.where(player_id == state.current_player, planes, from_other_side(planes))
+        if np.shape(player_id) not in ((), state.current_player.shape):
+            raise ValueError(f"expected a player for each game, not shape {np.shape(player_id)}")
+        is_mover = jnp.asarray(player_id == state.current_player)[..., None, None, None]
+        return jnp.where(is_mover, planes, from_other_side(planes))
 
     def _observation(self, game: jaxgo.State, before: State) -> Array:
         boards = min(self._history_length, _REMEMBERED)

@@ -6,7 +6,7 @@ from jax import Array
 
 from jaxgo.features.liberties import liberties
 from jaxgo.go.scoring import ownership, white_bonus
-from jaxgo.go.state import State, board, grid_of, to_play
+from jaxgo.go.state import State, board, grid_of, require_one_game, to_play
 
 
 @jax.jit
@@ -26,6 +26,7 @@ def go_planes(state: State) -> Array:
     | 14 | if so, +1 where a pass would win by area, and -1 where it would lose |
     | 15 | where komi lies between the two nearest area counts with no seki, from -1 to +1 |
     """
+    require_one_game(state)
     rules, grid, mover = state.rules, grid_of(state), to_play(state)
     stones, breaths = board(state) * mover, liberties(state)
     owner = ownership(state) * mover

@@ -22,6 +22,7 @@ Chunks: TypeAlias = Iterator[bytes]
 
 _CHUNK = 1 << 16
 _BLOCK = tarfile.BLOCKSIZE
+_HEADER_COST = 2048  # reading one is slow, so it counts as this many bytes
 _LZMA_MEMORY = MAX_BYTES + (1 << 20)  # the dictionary of `xz -9`, and the decoder's own needs
 _DECODERS: dict[bytes, Callable[[], Any]] = {
     rb"\x1f\x8b": functools.partial(zlib.decompressobj, zlib.MAX_WBITS | 16),
@@ -77,13 +78,14 @@ class Unpacker:
         tape = _Tape(self.plain(chunks_of(file)))
         extended: dict[bytes, bytes] = {}
         while any(block := tape.read(_BLOCK)):
+            self.spend(_HEADER_COST)
             header = tarfile.TarInfo.frombuf(block, "utf-8", "surrogateescape")
             size = 0 if header.type in _WITHOUT_DATA else int(extended.get(b"size", header.size))
             if size < 0:
                 raise tarfile.ReadError("a member has a negative size")
             if header.type in _ABOUT_THE_NEXT and size > MAX_HEADER:
                 raise SgfError(
-                    f"a member's name and header may take {MAX_HEADER >> 10} KiB at most"
+                    f"a member's name and header may take {MAX_HEADER >> 20} MiB at most"
                 )
             data = tape.take(size)
             if header.type == tarfile.GNUTYPE_LONGNAME:

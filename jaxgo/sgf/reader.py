@@ -110,6 +110,7 @@ class _Reader:
         self.respell(0, "CA", ["UTF-8"])  # the tree is text now, and is written as UTF-8
         if "SZ" in self.info:
             self.respell(self.info["SZ"], "SZ", [f"{cols}:{rows}" if rows != cols else str(rows)])
+        in_stones = values.is_in_stones(self.text("KM") or "")
         stated_komi, stated_handicap = self.komi(), self.handicap()
         self.follow_main_line()
         stones = np.zeros(self.size, np.int8)
@@ -119,13 +120,15 @@ class _Reader:
             stones = self.implied_handicap(stated_handicap)
         result = self.text("RE")
         winner, margin = values.result(result or "")
-        clues = self.clues(stones, margin, stated_komi)
+        clues = self.clues(stones, margin, stated_komi, in_stones)
         handicap = terms.handicap(clues, stated_handicap, self.warnings)
         named = terms.named_rules(clues)
         komi = terms.komi(clues, handicap, stated_komi, named, self.warnings)
         if komi is not None and komi != stated_komi:
             self.respell(self.info.get("KM", 0), "KM", [values.number_text(komi)])
         rule_set = named or terms.rules(clues, handicap, komi, self.warnings)
+        if in_stones and komi != 7.5 and "RU" not in self.info:
+            self.respell(0, "RU", [rule_set])  # In points, the komi no longer shows the rules.
         return Record(
             size=self.size,
             komi=komi,
@@ -150,10 +153,12 @@ class _Reader:
             warnings=tuple(self.warnings),
         )
 
-    def clues(self, stones: np.ndarray, margin: float | None, komi: float | None) -> terms.Clues:
+    def clues(
+        self, stones: np.ndarray, margin: float | None, komi: float | None, in_stones: bool
+    ) -> terms.Clues:
         info = {name: self.text(name) or "" for name in _CLUES.intersection(self.info)}
         info["AP"] = self.program()
-        in_stones = values.is_in_stones(self.text("KM") or "") or "子" in (self.text("RE") or "")
+        in_stones = in_stones or "子" in (self.text("RE") or "")
         is_ours = info["AP"].startswith("jaxgo")
         if margin and margin % 0.5 == 0.25 and not (komi or 0) % 0.5 and not is_ours:
             margin, in_stones = 2 * margin, True

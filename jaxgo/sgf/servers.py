@@ -56,7 +56,8 @@ class _Game:
         self.warnings: list[str] = []
 
     def lines(self) -> Iterator[str]:
-        for self.line, found in enumerate(re.finditer("(?m)^.*", self._text), 1):
+        for found in re.finditer("(?m)^.*", self._text):
+            self.line += 1
             if self.line > MAX_ITEMS:
                 raise ValueError(f"a game may hold {MAX_ITEMS:,} lines at most")
             yield found[0][:_LONGEST_LINE].strip(" \t\0\x1a")

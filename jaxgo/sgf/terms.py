@@ -23,6 +23,7 @@ _BY_KOMI = {
 }
 _USUAL_KOMI = (0, 0.5, *_BY_KOMI)
 _AREA_SOURCE = re.compile(r"cgos|computer go server|katago|leela|little ?golem|go ?quest")
+_IN_CHINA = re.compile("china|beijing|shanghai|hangzhou")
 _YEAR = re.compile(r"(?<![0-9])(?:1[0-9]|20)[0-9]{2}")
 
 options_of = functools.lru_cache(maxsize=64)(rule_options)
@@ -86,6 +87,8 @@ def rules(clues: Clues, handicap: int, komi: float | None, notes: list[str]) -> 
         name, reason = "Chinese", "it counts in stones"
     elif _AREA_SOURCE.search(source) or re.search("chinese|area", given.lower()):
         name, reason = "Chinese", "of its source"
+    elif komi in (5, 5.5) and _IN_CHINA.search(source):
+        name, reason = "Chinese", "it was played in China"
     elif komi in _BY_KOMI:
         name, reason = _BY_KOMI[komi], f"komi is {komi:g}"
     elif min(clues.stones.shape) < 9 or (clues.stones == WHITE).any():
@@ -144,6 +147,8 @@ def _komi_shown(
         for each in [options] if options else map(options_of, ("Japanese", "Chinese")):
             if (implied := _komi_implied(leads, each)) in _USUAL_KOMI:
                 return implied, "its marks then give its result"
+        if not clues.is_fox:
+            return None, ""  # The marks rule out every usual komi.
     by_area = options["scoring"] == "area" if options else clues.in_stones
     if clues.is_fox and is_even and half_point is not False:
         return 7.5 if by_area else 6.5, "that is Fox's komi in an even game"

@@ -19,7 +19,7 @@ _LINE_WIDTH = 80
 
 
 class Composed(str):
-    """A value whose first colon belongs to the text. `middle` is where its halves meet, if at all."""
+    """A value whose first colon is just text. `middle` is where its halves meet, if at all."""
 
     middle: int | None = None
 

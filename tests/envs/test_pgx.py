@@ -102,3 +102,10 @@ def test_the_helpers_are_pgxs(tmp_path):
 
 def test_it_does_not_import_pgx():
     assert python("import sys, jaxgo.envs.pgx; print('pgx' in sys.modules)") == "False"
+
+
+def test_a_batch_is_observed_game_by_game():
+    env = ours.make("go_3x3")
+    states = jax.vmap(env.init)(jax.random.split(jax.random.key(0), 17))  # as many as the planes
+    players = np.arange(17) % 2
+    assert (env.observe(states, players) == jax.vmap(env.observe)(states, players)).all()

@@ -9,6 +9,7 @@ from pettingzoo.test import api_test  # noqa: E402
 
 import jaxgo  # noqa: E402
 from jaxgo.envs import pettingzoo  # noqa: E402
+from tests.processes import python  # noqa: E402
 
 NAME = "jaxgo.envs.gymnasium:jaxgo/Go-v0"
 
@@ -60,6 +61,27 @@ def test_a_mask_resets_only_its_games_and_info_says_why_one_ended():
     assert envs.action_masks()[:, 12].tolist() == [True, False, False, False]
     *_, info = envs.step(np.full(4, 12))
     assert info["end"].tolist() == [jaxgo.End.NOT_YET, *[jaxgo.End.FORFEIT] * 3]
+
+
+@pytest.mark.parametrize(
+    "before", [pytest.param("", marks=pytest.mark.slow), "jaxgo.new_game(jaxgo.Rules(3))"]
+)
+def test_workers_in_other_processes_play_the_same_games(before):
+    script = f"""
+import os, signal, gymnasium, jaxgo.envs.gymnasium
+os.setsid()  # so that a hang ends the workers too
+signal.signal(signal.SIGALRM, lambda *_: os.killpg(os.getpid(), signal.SIGKILL))
+signal.alarm(150)
+{before}
+for mode in ("async", "sync"):
+    envs = gymnasium.make_vec("jaxgo/Go-v0", 2, size=5, vectorization_mode=mode)
+    envs.reset(seed=0)
+    planes, *_ = envs.step([12, 6])
+    print(planes[..., :2].sum(), planes.nonzero()[1].tolist())
+    envs.close()
+"""
+    forked, here = python(script).splitlines()
+    assert forked == here and here.startswith("4 ")
 
 
 def test_bad_arguments():

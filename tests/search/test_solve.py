@@ -99,6 +99,33 @@ def test_a_file_brings_its_komi_and_history(tmp_path, capsys):
     assert (row["value"], row["best_moves"], row["to_play"]) == (-2, ["B1"], "white")
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Japanese",
+        "Tibetan",
+        "koSIMPLEscoreAREAtaxNONEsui0",
+        "koPOSITIONALscoreAREAtaxALLsui0",
+        "koPOSITIONALscoreAREAtaxNONEsui0button1",
+    ],
+)
+def test_nothing_is_proved_under_other_rules_than_the_files(name, tmp_path, capsys):
+    (path := tmp_path / "game.sgf").write_text(f"(;SZ[2]KM[0]RU[{name}])")
+    with pytest.raises(SystemExit, match=f"names the rules '{name}'"):
+        main(["solve", str(path)])
+    row = solve_json(capsys, path, "--rules", "chinese")
+    assert (row["rules"], row["value"], row["proved"]) == ("Chinese", 1, True)
+
+
+def test_the_files_ko_rule_and_ties_are_followed(tmp_path, capsys):
+    path = tmp_path / "game.sgf"
+    path.write_text("(;SZ[2]KM[1]RU[koPOSITIONALscoreAREAtaxNONEsui0tiesBLACK])")
+    row = solve_json(capsys, path)
+    assert (row["value"], row["lower"], row["upper"]) == (0.5, 0.5, 0.5)
+    path.write_text("(;SZ[2]KM[1]RU[AGA])")
+    assert solve_json(capsys, path, "--depth", 1)["rules"] == "AGA"
+
+
 def test_an_unfinished_search_says_so(capsys):
     row = solve_json(capsys, "--size", 2, "--depth", 3)
     assert not row["proved"] and row["lower"] <= 1 <= row["upper"] and row["best_moves"]

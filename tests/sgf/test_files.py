@@ -1,5 +1,6 @@
 """Folders, archives and `jaxgo inspect`."""
 
+import contextlib
 import gzip
 import io
 import json
@@ -68,7 +69,7 @@ def test_nothing_to_read(tmp_path):
 @pytest.fixture
 def inspect(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("jaxgo.cli._main._keep_compilations", lambda: None)
+    monkeypatch.setattr("jaxgo.cli._main.keeping_compilations", contextlib.nullcontext)
 
     def run(files, *flags):
         for name, text in files.items():

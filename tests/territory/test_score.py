@@ -1,5 +1,6 @@
 """`jaxgo score`, the cooperative scorer, and training on what they save."""
 
+import contextlib
 import json
 from xml.etree import ElementTree
 
@@ -20,7 +21,7 @@ def record(rules="chinese", **facts):
 @pytest.fixture
 def jaxgo_(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("jaxgo.cli._main._keep_compilations", lambda: None)
+    monkeypatch.setattr("jaxgo.cli._main.keeping_compilations", contextlib.nullcontext)
     sgf.write("game.sgf", record(result="W+9.5"))
 
     def run(*arguments):
@@ -58,6 +59,79 @@ def test_unknown_rules_and_handicap_points_are_shown(jaxgo_, tmp_path):
     )
     _, text = jaxgo_("score", "odd.sgf", "--method", "naive")
     assert text.count("'Uchikomi' are not known") == text.count("and 2 for the handicap") == 1
+
+
+def walls(black, white):
+    return f"AB[{black}a:{black}i]AW[{white}a:{white}i]"
+
+
+FOX = (
+    "AP[foxwq]RU[Chinese]KM[0]HA[0];B[cc];B[ce];B[bh];B[bb];W[fa];B[ea];W[fb];B[eb];W[fc];B[ec]"
+    ";W[fd];B[ed];W[fe];B[ee];W[ff];B[ef];W[fg];B[df];W[eg];B[dg];W[eh];B[dh];W[ei];B[di];W[];B[]"
+)
+DAME = "RU[Japanese]KM[0.5]HA[5]AB[bb][bd][bf][bh][ce]" + "".join(
+    f";W[f{row}];B[d{row}]" for row in "abcdefghi"
+)
+ING_TIE = (
+    "RU[GOE]KM[8]AB[ba][ga][ab][bb][cb][gb][dc][ec][fc][gc][dd][ed][ee][fe][ff][fg][fh][fi]"
+    "AW[da][fa][db][eb][fb][ac][bc][cc][cd][ce][de][df][ef][eg][eh][ei];B[];W[]"
+)
+BUTTON = f"RU[koSIMPLEscoreAREAtaxNONEsui1button1]KM[8.5]{walls('e', 'f')}AB[di]"
+TWO_GROUPS = "KM[0]AB[ca:ci][ga:gi]AW[da:di][fa:fi]"  # Black has 54 points, and White 27.
+
+
+@pytest.mark.parametrize(
+    ("game", "result"),
+    [
+        (FOX, "W+1"),
+        (DAME + ";W[];B[]", "W+5.5"),
+        (DAME + ";W[ea];B[eb];W[ec]", "W+5.5"),
+        (f"RU[Japanese]KM[0.5]{walls('c', 'f')}", "W+9.5"),
+        (ING_TIE, "B+0.5"),
+        (BUTTON + ";W[];B[]", "Draw"),
+        (BUTTON + ";B[];AB[ci];W[]", "B+1"),
+        (f"RU[AGA (Area)]KM[0.5]HA[3]{walls('e', 'f')}", "B+6.5"),
+        (f"KM[6.5]{walls('e', 'f')}AB[aa][ab]", "B+0.5"),
+        (f"RU[koSIMPLEscoreAREAtaxALLsui0]{TWO_GROUPS}", "B+25"),
+    ],
+    ids=range(10),
+)
+def test_a_game_is_counted_by_its_own_rules(jaxgo_, tmp_path, game, result):
+    (tmp_path / "own.sgf").write_text(f"(;SZ[9]{game})")
+    [row] = jaxgo_("score", "own.sgf", "--json")[1]
+    assert (row["result"], row["estimate"]) == (result, row["score"])
+
+
+def test_every_rule_set_can_be_named(jaxgo_, tmp_path):
+    (tmp_path / "own.sgf").write_text(f"(;SZ[9]{TWO_GROUPS})")
+    for name, score in {"stone-scoring": 25, "ing": 27, "korean": 27}.items():
+        [row] = jaxgo_("score", "own.sgf", "--rules", name, "--json")[1]
+        assert (row["score"], row["warnings"]) == (score, [])
+
+
+def test_an_estimate_counts_handicap_stones_and_prisoners_as_the_rules_do():
+    game = "(;SZ[9]RU[{}]KM[0.5]HA[2]AB[cc][gg];W[aa];B[ab];W[gc];B[ba];W[cg])"
+    japanese, area = (territory.count(sgf.parse(game.format(ru))[0].state()) for ru in ("JP", "NZ"))
+    assert not japanese.settled
+    assert japanese.estimate == pytest.approx(area.estimate - 4 + 3)
+
+
+def test_a_picture_replaces_only_a_picture_that_was_named(jaxgo_, tmp_path):
+    for name in ("game.svg", "board-2.svg", "notes.svg"):
+        (tmp_path / name).write_text("mine")
+    rows = jaxgo_("score", "game.sgf", "game.sgf", "--svg", ".", "--json")[1]
+    rows += jaxgo_("score", "game.sgf", "game.sgf", "--svg", "board.svg", "--json")[1]
+    assert [row["svg"][:-4] for row in rows] == ["game-2", "game-3", "board", "board-3"]
+    assert jaxgo_("score", "game.sgf", "--svg", "board.svg", "--json")[1][0]["svg"] == "board.svg"
+    assert "another kind of file" in jaxgo_("score", "game.sgf", "--svg", "notes.svg")[0]
+    assert sum(path.read_text() == "mine" for path in tmp_path.iterdir()) == 3
+
+
+def test_a_saved_copy_is_counted_as_its_original_was(jaxgo_, tmp_path):
+    moves = "".join(f";B[e{row}];W[f{row}]" for row in "abcdefghi")
+    (tmp_path / "fox.sgf").write_text(f"(;SZ[9]AP[foxwq]KM[650]RE[B+R]{moves})")
+    [first] = jaxgo_("score", "fox.sgf", "--komi", "0", "--save", "copies", "--json")[1]
+    assert jaxgo_("score", "copies", "--json")[1][0]["score"] == first["score"] == 9
 
 
 def test_an_unfinished_game_leads_with_its_estimate(jaxgo_, tmp_path):
@@ -107,6 +181,7 @@ def test_a_saved_copy_has_the_marks_and_replaces_nothing(jaxgo_, tmp_path):
         (["--method", "magic"], "no method 'magic'"),
         (["--weights", "game.sgf"], "cannot load the parameters in game.sgf"),
         (["--method", "naive", "--weights", "game.sgf"], "takes no weights"),
+        (["--rules", "mine"], "--rules must be one of"),
         (["--komi", "nan"], "--komi"),
         (["--svg", "game.sgf"], "pictures are SVG"),
     ],
