@@ -65,11 +65,12 @@ def is_eye(board, point, colour):
 
 
 class Oracle:
-    def __init__(self, rules, komi=7.5, board=None, to_play=1):
+    def __init__(self, rules, komi=7.5, board=None, to_play=1, handicap=0):
         self.rules, self.komi, self.to_play = rules, komi, to_play
         self.board = np.zeros(rules.size, np.int8) if board is None else np.array(board, np.int8)
         self.past = [(self.board.tobytes(), to_play)]
-        self.moves = []
+        self.moves, self.handicap = [], handicap
+        self.button = 0  # who has taken it
         self.prisoners = {1: 0, -1: 0}
 
     def copy(self):
@@ -77,7 +78,9 @@ class Oracle:
 
     @property
     def is_over(self):
-        return self.moves[-2:] == [self.board.size] * 2 or len(self.moves) >= self.rules.max_moves
+        passes = self.moves.count(self.board.size) - abs(self.button)
+        passed_twice = self.moves[-2:] == [self.board.size] * 2 and passes >= 2
+        return passed_twice or len(self.moves) >= self.rules.max_moves
 
     def why_illegal(self, move):
         if move == self.board.size:
@@ -108,6 +111,8 @@ class Oracle:
             self.board = put(self.board, point, self.to_play)
             for colour in (1, -1):
                 self.prisoners[colour] += int(((placed == -colour) & (self.board == 0)).sum())
+        elif self.rules.button and not self.button:
+            self.button = self.to_play
         self.to_play = -self.to_play
         self.moves.append(move)
         self.past.append((self.board.tobytes(), self.to_play))
@@ -116,7 +121,18 @@ class Oracle:
         dead = np.zeros(self.board.shape, bool) if dead is None else dead
         board = np.where(dead, 0, self.board)
         owner = owners(board)
-        if self.rules.scoring == "area":
-            return owner.sum() - self.komi
-        taken = self.prisoners[1] - self.prisoners[-1] - self.board[dead].sum()
-        return owner[board == 0].sum() + taken - self.komi
+        lead = owner.sum()
+        if self.rules.scoring == "territory":
+            taken = self.prisoners[1] - self.prisoners[-1] - self.board[dead].sum()
+            lead = owner[board == 0].sum() + taken
+        if self.rules.tax == "all":  # right only where every group has two eyes
+            groups = {min(region(owner, p)[0]) for p in zip(*np.nonzero(owner), strict=True)}
+            lead -= 2 * sum(int(owner[point]) for point in groups)
+        if self.rules.button:
+            lead += (self.button or self.to_play) / 2
+        if self.handicap > 1:
+            lead -= {"none": 0, "n": self.handicap, "n-1": self.handicap - 1}[
+                self.rules.compensation
+            ]
+        lead -= self.komi
+        return 0.5 if lead == 0 and self.rules.ties == "black" else lead

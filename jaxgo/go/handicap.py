@@ -7,12 +7,15 @@ import numpy as np
 
 from jaxgo.go.rules import BLACK, WHITE
 
+_TURNS = 8
+
 
 def handicap_shown(stones: np.ndarray, moves: Iterable[tuple[int, int]]) -> int:
     """The number of handicap stones that a game's start shows: 0, or from 2 up.
 
     They are Black's set-up stones and the stones that Black plays before White's first turn. If
-    White has stones set up too, or goes on with stones in a row, it is a position and no handicap.
+    White has stones set up too, or the next few turns have stones in a row, it is a position and no
+    handicap.
 
     Args:
         stones: `[rows, cols]`, set up before the first move.
@@ -20,15 +23,11 @@ def handicap_shown(stones: np.ndarray, moves: Iterable[tuple[int, int]]) -> int:
     """
     if (stones == WHITE).any():
         return 0
-    placed, is_set_up, whites = int((stones == BLACK).sum()), bool(stones.any()), 0
-    turns = itertools.groupby(moves, lambda move: move[0])
-    for colour, run in turns:
-        played = sum(0 <= move < stones.size for _, move in run)
-        if colour == WHITE:
-            whites = played
-            break
-        # One stone on top of a set-up is just Black's turn, as in a problem.
-        if is_set_up and played == 1:
-            return 0
-        placed += played
-    return placed if placed > 1 and whites < 2 else 0
+    turns = itertools.islice(itertools.groupby(moves, lambda move: move[0]), _TURNS)
+    runs = [(colour, sum(0 <= move < stones.size for _, move in run)) for colour, run in turns]
+    leading = runs.pop(0)[1] if runs and runs[0][0] == BLACK else 0
+    # One stone on top of a set-up is just Black's turn, as in a problem.
+    if (leading == 1 and stones.any()) or any(played > 1 for _, played in runs):
+        return 0
+    placed = int(np.count_nonzero(stones)) + leading
+    return placed if placed > 1 else 0

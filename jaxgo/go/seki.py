@@ -38,12 +38,11 @@ def uncounted(
     solid = alive | (neutral & around(alive).any(0))
     territory = _after_connecting(solid, surrounded)
     groups = _labels(solid | surrounded)
+    weak = (solid | surrounded) & _lacks_two_eyes(groups, territory, dead)
+    in_seki = _total(groups, weak & neutral & weak.all(0, keepdims=True)) > 0
     # A stone that connects is still a point by area.
-    lost = surrounded & ~territory & (rules.scoring == "territory")
-    if rules.tax != "none":
-        weak = (solid | surrounded) & _lacks_two_eyes(groups, territory, dead)
-        shared = neutral & weak.all(0, keepdims=True)
-        lost |= surrounded & (_total(groups, weak & shared) > 0)
+    must_connect = ~territory & (rules.scoring == "territory")
+    lost = surrounded & jnp.where(in_seki, rules.tax != "none", must_connect)
     eyes = jnp.minimum(_total(groups, surrounded & ~lost), 2 * (rules.tax == "all"))
     return lost, jnp.where(groups == _numbers(solid), eyes, 0).sum((1, 2), dtype=jnp.int32)
 

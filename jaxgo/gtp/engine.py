@@ -69,7 +69,7 @@ def serve(
         raise ValueError(f"komi must be a finite number, not {komi}")
     if player != "best":  # which depends on a board that is not known yet
         make(player, rules, simulations=simulations)
-    table = Table(Manner(player, simulations, resign, lag), rules, is_named, komi, seed)
+    table = Table(Manner(player, simulations, resign, lag), rules, komi, seed, is_named)
     try:
         _Engine(Wire(source, sink), table, version).run()
     finally:

@@ -31,7 +31,7 @@ class Manner:
 
 class Table:
     def __init__(
-        self, manner: Manner, rules: Rules, is_named: bool, komi: float, seed: int | None
+        self, manner: Manner, rules: Rules, komi: float, seed: int | None, is_named: bool = True
     ) -> None:
         self.rules, self.is_named = rules, is_named  # of a new game; a record may have its own
         self.is_strict = is_named  # whether a controller's moves are held to this game's rules

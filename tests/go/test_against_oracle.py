@@ -14,7 +14,7 @@ from tests.oracle import Oracle, owners
 
 def scored(rules):
     """The rules under each way of scoring, which share one compilation of the game."""
-    return [dataclasses.replace(rules, scoring=scoring) for scoring in ("area", "territory")]
+    return [dataclasses.replace(rules, scoring=each, tax=None) for each in ("area", "territory")]
 
 
 def random_games(rules, games, seed, start=None):
@@ -80,6 +80,10 @@ def crowded(size, seed):
 def test_small_boards(size, ko, suicide, scoring):
     reasons = check(jaxgo.Rules(size, ko, suicide, scoring), 12 if ko == "simple" else 60)
     assert reasons == {"occupied", "suicide", "ko"} | ({"superko"} if ko != "simple" else set())
+
+
+def test_the_button():
+    assert "ko" in check(jaxgo.Rules((2, 3), "simple", button=True), 60)
 
 
 def test_a_wide_board():
