@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shlex
 import sys
@@ -169,7 +170,7 @@ def test_a_dispute_that_decides_the_game_is_played_out(monkeypatch):
 
 def test_the_command(tmp_path, capsys, monkeypatch):
     monkeypatch.delenv("JAXGO_TRACEBACK", raising=False)
-    monkeypatch.setattr("jaxgo.cli._main._keep_compilations", lambda: None)
+    monkeypatch.setattr("jaxgo.cli._main.keeping_compilations", contextlib.nullcontext)
     flags = ["match", "random", fake("crash"), "--size=5", "--games=2", f"--out={tmp_path}"]
     with pytest.raises(SystemExit, match=r"^(None)?$"):
         main([*flags, "--json"])
