@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from jaxgo.go.rule_names import rule_options
-from jaxgo.go.rules import EMPTY, MAX_SIZE, Rules
+from jaxgo.go.rules import BLACK, EMPTY, MAX_SIZE, Rules
 from jaxgo.go.state import pass_would_end
 from jaxgo.gtp.board import Board
 from jaxgo.gtp.transcript import Transcript, letter
@@ -157,6 +157,9 @@ def _after(position: Position | None, node: Node, terms: Terms, rules: Rules) ->
         elif not board.view.legal[move]:
             flaw = "illegal"
         board, game, number = board.after(colour, move), game.after(colour, move), number + 1
+    is_placing = not game.setup and all(colour == BLACK for colour, _ in game.moves)
+    if number < terms.handicap and game.moves and is_placing:  # a handicap that comes as moves
+        board = board.turned(BLACK)
     if "PL" in node and (turn := values.colour(node["PL"][0])):
         board = board.turned(turn)
     return Position(board, game, number, flaw)

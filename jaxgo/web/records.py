@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from jaxgo import sgf
 from jaxgo.go.coordinates import parse_size
-from jaxgo.go.rule_names import rule_options, rules_text
+from jaxgo.go.rule_names import rules_text, spelled_out
 from jaxgo.go.rules import BLACK, Name, Rules
 from jaxgo.gtp.starts import free_points
 from jaxgo.gtp.transcript import letter
@@ -51,8 +51,8 @@ def new(game: NewGame) -> dict[str, Any]:
     most = max(min(rules.pass_move // 2, 99), 1)
     if game.handicap > most:
         raise ValueError(f"a handicap on {rules.rows}x{rules.cols} goes from 0 to {most}")
-    handicap, stones = game.handicap if game.handicap > 1 else 0, np.zeros(rules.size, np.int8)
-    if handicap:
+    handicap, stones = game.handicap, np.zeros(rules.size, np.int8)
+    if handicap > 1:
         stones.flat[free_points(rules, handicap)] = BLACK
     more = {"DT": datetime.date.today().isoformat()}
     record = sgf.from_moves(
@@ -97,7 +97,7 @@ def _games(data: bytes) -> list[sgf.Record | sgf.SgfError]:
     games = _at_most(games_in(data, "", None))
     if games and isinstance(games[-1], sgf.SgfError):
         # A fault in the brackets hides the later games, so each is tried from its own root.
-        parts = _at_most(_ROOT.split(data)[1:])
+        parts = _at_most(part for part in _ROOT.split(data) if b"(" in part)
         if len(parts) > len(games):
             games = _at_most(game for part in parts for game in games_in(part, "", None))
     too_large = sgf.SgfError(f"the page opens games of up to {MOST_NODES:,} nodes")
@@ -142,4 +142,15 @@ def _describe(record: sgf.Record) -> dict[str, Any]:
         "handicap": record.handicap,
         "first": letter(int(record.colours[0]) if len(record.colours) else record.to_play),
     }
-    return {"terms": terms, "nodes": nodes, "notes": record.warnings[:10]}
+    notes = [*record.warnings[:10], *["komi is not known; counted as 0"] * (record.komi is None)]
+    return {"terms": terms | {"called": _called(record)}, "nodes": nodes, "notes": notes}
+
+
+def _called(record: sgf.Record) -> str:
+    """The rules, for a person to read."""
+    rules = record.rules()
+    text = rules_text(rules, record.handicap)
+    if text != spelled_out(rules):
+        return {"GOE": "Ing", "NZ": "New Zealand"}.get(text, text)
+    more = {"group tax": rules.tax == "all", "button": rules.button}
+    return ", ".join([f"{rules.scoring.title()} scoring", *filter(more.get, more)])

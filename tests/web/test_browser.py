@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.sgf.test_servers import GIB
 from tests.web.pages import ENDING, load, moves_of, place, play, press, reopen, save, says, stones
 
 pytestmark = pytest.mark.slow
@@ -220,3 +221,36 @@ def test_a_double_click_passes_once(visit):
         page.mouse.up(click_count=clicks)
         says(page, "Black passed. White to play.")
     expect(page.locator("#place")).to_have_text("Move 1 of 1")
+
+
+def test_what_was_assumed_is_shown_and_goes_into_the_file_with_a_result(visit):
+    page = visit()
+    reopen(page, ENDING.replace("RU[Chinese]KM[0.5]", ""))
+    expect(page.locator("#notes")).to_contain_text(re.compile("assumed area.*counted as 0"))
+    press(page, "Count")
+    says(page, "Black leads by 5")
+    root = save(page).get_root()
+    assert (root.get("RE"), root.get("KM")) == ("B+5", 0) and "AREA" in root.get("RU")
+
+
+def test_a_servers_own_format_is_saved_under_the_name_of_an_sgf_file(visit):
+    page = visit()
+    load(page, GIB, "match.gib")
+    expect(page.locator("#name-B")).to_contain_text("alice")
+    with page.expect_download() as file:
+        press(page, "Save")
+    assert file.value.suggested_filename == "match.sgf"
+
+
+def test_a_failed_count_can_be_tried_again_and_the_moves_can_be_saved_without_it(visit):
+    page = visit()
+    reopen(page, ENDING)
+    page.route("**/api/count", lambda route: route.fulfill(status=500))
+    press(page, "Pass")
+    press(page, "Pass")
+    expect(page.locator("#trouble")).to_contain_text("server failed")
+    assert moves_of(save(page)) == [("B", "pass"), ("W", "pass")]
+    expect(page.locator("#filed")).to_have_text("Not saved")
+    page.unroute("**/api/count")
+    press(page, "Try again")
+    says(page, "Black wins by 4.5")

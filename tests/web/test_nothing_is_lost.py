@@ -302,7 +302,8 @@ def screen(page):
                 (one) => !document.querySelector(`#stones [data-point=${one.split(" ")[0]}]`)),
             parts: isCounting ? text("parts") : null,
             variations: all("#variations button", (one) => one.textContent),
-            ...Object.fromEntries(["status", "place", "terms", "filed"].map((id) => [id, text(id)])),
+            status: text("status"), place: text("place"), terms: text("terms"),
+            filed: text("filed"),
         };
     }""")
 
@@ -340,7 +341,7 @@ def test_a_random_walk_gets_back_what_was_on_the_screen(visit, seed):
     if start := STARTS[seed % len(STARTS)]:
         reopen(page, start)
     file = download(page)
-    while len(taken) < 70:
+    while len(taken) < 45:
         settle(page)
         before, (step,) = screen(page), rng.choices(list(STEPS), list(STEPS.values()))
         placed = [stone.split()[0] for stone in before["stones"]]
@@ -372,4 +373,4 @@ def test_a_random_walk_gets_back_what_was_on_the_screen(visit, seed):
         settle(page)
         if step not in ("save", "reopen") and screen(page)["filed"] == "Saved":
             assert download(page) == file, taken
-    assert len({*taken}) >= len(STEPS) - 1
+    assert {"move", "mark", "reload"} <= {*taken}

@@ -12,10 +12,12 @@ import pytest
 from sgfmill import boards as mill_boards
 from sgfmill import sgf as mill
 
-from jaxgo import Rules, sgf
+from jaxgo import Rules, sgf, territory
 from jaxgo.players import Player, Thought
+from jaxgo.sgf.values import result_text
 from jaxgo.web import engine, workers
 from jaxgo.web.positions import Line, Positions
+from tests.sgf.test_servers import GIB, NGF, UGF
 
 TERMS = {"rows": 5, "cols": 5, "rules": "Chinese", "komi": 0.5, "handicap": 0, "first": "B"}
 # Black has three columns and White two. Both are pass-alive, so White's A5 is provably dead.
@@ -139,6 +141,8 @@ def test_a_new_game_has_its_handicap_komi_and_rules(client):
         ("save", {"nodes": [{"parent": -1, "props": {"];C[": ["x"]}}]}, "capital letters"),
         ("boards", {"terms": TERMS, "nodes": [{}] * 600, "start": 0}, "512"),
         ("boards", line(rows=100) | {"start": 0}, "rows"),
+        ("count", line(rules="House"), "not known"),
+        ("count", line() | {"marks": "B"}, "25"),
         ("move", line() | {"player": "random", "seconds": 31}, "seconds"),
         ("move", line(";B[];W[]") | {"player": "random"}, "over"),
     ],
@@ -163,6 +167,74 @@ def test_the_count_finds_dead_stones_and_takes_corrections(client):
 def test_a_japanese_count_has_prisoners(client):
     found = ask(client, "count", line(ENDING, rules="Japanese"), marks=A5_IS_DEAD)
     assert (found["result"], found["parts"]["B"]) == ("B+3.5", {"Territory": 7, "Prisoners": 1})
+
+
+def opened(client, content):
+    """A file's main line as a question, and all that the page is told of it."""
+    told = client.post("api/open", content=content).json()
+    return {"terms": told["terms"], "nodes": [node["props"] for node in told["nodes"]]}, told
+
+
+WALLS = ";B[ca];B[cb];W[da];B[cc];W[db];B[cd];W[dc];B[ce];W[dd];B[ac];W[de];B[bc];W[ec];B[];W[]"
+STONE_SCORING, BUTTON = "koSIMPLEscoreAREAtaxALLsui0", "koSIMPLEscoreAREAtaxNONEsui1button1"
+RULE_SETS = ["Chinese", "GOE", STONE_SCORING, BUTTON]  # Komi 6.5 alone shows Japanese rules.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("info", [*(f"RU[{name}]KM[3]" for name in RULE_SETS), "KM[6.5]"])
+def test_the_page_counts_a_record_as_the_library_does(client, info):
+    text = f"(;SZ[5]{info}{WALLS})"  # Black's first two moves are a handicap.
+    (record,), (question, _) = sgf.parse(text), opened(client, text)
+    found, score = ask(client, "count", question), territory.count(record.state()).score
+    black, white = (sum(found["parts"][colour].values()) for colour in "BW")
+    assert (found["result"], black - white) == (result_text(score), score)
+    assert ask(client, "count", question, marks=found["marks"])["parts"] == found["parts"]
+    rows = {*found["parts"]["B"], *found["parts"]["W"]}
+    for sign, row in (("taxALL", "Group tax"), ("button1", "Button"), ("GOE", "Wins ties")):
+        assert (row in rows) == (sign in info)
+
+
+def test_the_players_own_territory_stands_if_it_gives_their_result(client):
+    marks = "BB..W BB..W ..... BB..W B....".replace(" ", "")  # They left one of White's out.
+    for recorded, result, agrees in (("B+5.50", "B+5.5", True), ("B+9", "B+4.5", False)):
+        found = ask(client, "count", line(ENDING), marks=marks, recorded=recorded)
+        assert (found["result"], found["agrees"]) == (result, agrees)
+
+
+def test_marks_tell_of_living_stones_where_there_is_no_territory(client):
+    found = ask(client, "count", line("AB[aa]AW[ba]"), marks="BW" + "." * 23)
+    assert (found["territory"], found["marks"]) == ("." * 25, "BW" + "." * 23)
+
+
+def test_scored_records_count_to_their_results_by_their_own_marks(client, data):
+    for path in sorted(data("scored19").rglob("*.sgf"))[::400]:
+        (record,), (question, _) = sgf.read(path), opened(client, path.read_bytes())
+        marks = "".join(".BW"[owner] for owner in record.territory.ravel())
+        assert ask(client, "count", question, marks=marks)["result"] == result_text(record.margin)
+
+
+def test_a_handicap_that_comes_as_moves_is_blacks_to_place(client):
+    question, _ = opened(client, "(;SZ[5]RU[Chinese]HA[3];B[aa];B[cc];B[ee])")
+    assert [one["turn"] for one in ask(client, "boards", question, start=0)["boards"]] == [*"BBBW"]
+
+
+def test_a_handicap_of_one_is_kept(client):
+    made = ask(client, "new", {"size": "5", "komi": 0.5, "handicap": 1, "rules": "ing"})
+    assert made["nodes"][0]["props"]["HA"] == ["1"]
+    assert (made["terms"]["first"], made["terms"]["called"]) == ("B", "Ing")
+
+
+@pytest.mark.parametrize("text", [GIB, NGF, UGF], ids=["GIB", "NGF", "UGF"])
+def test_a_servers_own_format_opens_and_saves_as_sgf(client, text):
+    _, told = opened(client, text)
+    game = mill.Sgf_game.from_bytes(client.post("api/save", json=told).content)
+    assert (len(game.get_main_sequence()), game.get_player_name("b")) == (4, "alice")
+
+
+def test_a_damaged_game_with_no_root_of_its_own_is_still_listed(client):
+    _, told = opened(client, "(;B[aa]?)(;SZ[5]PB[Two];B[bb](;GM[1]PB[Three])")
+    assert told["index"] == 1
+    assert [game.get("title", "").split(" ")[0] for game in told["games"]] == ["", "Two", "Three"]
 
 
 def test_an_outside_program_plays(gnugo):

@@ -126,7 +126,7 @@ export class BoardView {
 
   /** Long text shrinks while it can be read, and then spreads over the points beside it. */
   #label(point, on, text) {
-    const size = Math.min(Math.max(150 / String(text).length, 30), 46);
+    const size = Math.min(Math.max(125 / String(text).length, 28), 46);
     return this.#put(point, "text", { class: `label on-${on}`, "font-size": size }, text);
   }
 

@@ -20,8 +20,8 @@ export function drawPanel(game, view, runners, on) {
   drawPlay(game, view, work);
   drawReview(game, on);
   drawAnalysis(game, view, work, on);
-  const { rows, cols, komi, handicap, rules } = game.terms;
-  const terms = [`${rows} × ${cols}`, rules, handicap > 1 && `${handicap} stones`];
+  const { rows, cols, komi, handicap, called } = game.terms;
+  const terms = [`${rows} × ${cols}`, called, handicap > 1 && `${handicap} stones`];
   setText("terms", [...terms, `komi ${komi}`].filter(Boolean).join(" · "));
   redraw($("notes"), game.notes, (note) => html("li", {}, sentence(note)));
   if (Number($("seconds").value) !== game.seconds) $("seconds").value = game.seconds;
