@@ -7,6 +7,7 @@ from typing import Any
 from jaxgo.training.recipe import Section, build, flatten
 
 _PLAY_OUT_EVERY = 4
+_REINFORCE_RATE = 0.0006  # At the usual rate, the policy gains at first and then collapses.
 
 
 def completed(
@@ -19,12 +20,15 @@ def completed(
         value = stored.get(name, plain[name]) if stored else default
         if key not in (own := table.get(section, {})):
             table = {**table, section: {**own, key: value}}
+            settings[name] = value  # Later defaults follow from it.
     return build(kind, table, prefix)
 
 
 def _defaults(settings: dict[str, Any], plain: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """Version 1 had the dataclasses' own defaults, which are `plain`."""
     is_old = settings["version"] == 1
+    if settings["method"] == "reinforce" and not is_old:
+        yield "learning.rate", _REINFORCE_RATE
     if final := plain.get("learning.final_rate"):
         if not is_old or final > settings["learning.rate"]:
             final = float(f"{final * settings['learning.rate'] / plain['learning.rate']:.6g}")

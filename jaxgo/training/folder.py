@@ -73,13 +73,25 @@ def check_unchanged(folder: Path, recipe: Any) -> None:
     changes = [
         f"{key} was {old!r} and is now {settings.get(key)!r}"
         for key, old in stored_settings(folder).items()
-        if key not in _MAY_CHANGE and settings.get(key) != old
+        if key not in _MAY_CHANGE
+        and settings.get(key) != old
+        and not _has_moved(folder.resolve().parent, old, settings.get(key))
     ]
     if changes:
         raise ValueError(
             f"{folder} holds a run with another recipe ({'; '.join(changes[:3])}): "
             "restore the recipe, or choose another folder with --out"
         )
+
+
+def _has_moved(home: Path, old: Any, new: Any) -> bool:
+    """Whether two settings name one of a pipeline's files, before and after its folder moved."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) == 1:
+        old, new = old[0], new[0]
+    if not (isinstance(old, str) and isinstance(new, str) and Path(new).is_relative_to(home)):
+        return False
+    inner = Path(new).relative_to(home).parts
+    return (home / _RECIPE).exists() and Path(old).parts[-len(inner) :] == inner
 
 
 def read_metrics(folder: Path) -> list[dict[str, float]]:

@@ -12,7 +12,7 @@ import jaxgo
 from jaxgo import players
 from jaxgo.cli._main import main
 from jaxgo.nets.resnet import PLANES
-from jaxgo.training import loop, methods, pipeline
+from jaxgo.training import folder, loop, methods, pipeline
 from jaxgo.training.program import Program
 from tests.diagrams import same
 from tests.training.games import write_games
@@ -69,6 +69,16 @@ def test_a_paused_pipeline_ends_as_one_that_never_stopped(run):
     assert same(paused, {step: result(run.folder / step) for step in STEPS})
     assert not same(paused["policy"][0], paused["reinforce"][0])
     assert {"validation_error", "constant_error"} <= paused["value"][1][-1].keys()
+
+
+@pytest.mark.slow
+def test_a_pipeline_may_move_and_lose_its_checkpoints(run, tmp_path):
+    shutil.copytree(run.folder, moved := tmp_path / "moved")
+    shutil.rmtree(moved / "policy" / "checkpoints")
+    table = methods.table_for(RECIPE, [f"records.files={run.folder.parent / 'games.sgf'}"])
+    for step, trainer in pipeline.steps(table, moved, print):
+        with folder.claim(moved / step, trainer.recipe):
+            assert folder.progress(moved / step) == trainer.recipe.iterations
 
 
 @pytest.mark.slow

@@ -1,7 +1,8 @@
 import jax
+import numpy as np
 import pytest
 
-from jaxgo.training import methods, pipeline, recipe
+from jaxgo.training import learning, methods, pipeline, recipe
 from jaxgo.training.network_trainer import _labelled
 from jaxgo.training.program import Program
 from tests.training.runs import TINY
@@ -87,6 +88,12 @@ def test_the_guards_are_on_unless_a_recipe_predates_them(tmp_path, version, want
     assert found.learning.final_rate == wanted[3]
 
 
+def test_reinforce_has_a_lower_rate_of_its_own(tmp_path):
+    found = pipeline._recipe("reinforce", {}, {}, tmp_path, "games").learning
+    assert (found.rate, found.final_rate) == (0.0006, 0.00006)
+    assert pipeline._recipe("reinforce", {}, {"version": 1}, tmp_path, "").learning.rate == 0.003
+
+
 def test_trained_weights_wait_for_the_buffer_to_fill():
     def wait(*changes):
         return methods.trainer_for("9x9-cpu", changes).recipe.selfplay.learn_after
@@ -99,6 +106,13 @@ def test_trained_weights_wait_for_the_buffer_to_fill():
 def test_a_recipe_saved_on_windows(tmp_path, encoding):
     (tmp_path / "r.toml").write_bytes('description = "été"\r\nseed = 3\r\n'.encode(encoding))
     assert methods.trainer_for(str(tmp_path / "r.toml")).recipe.description == "été"
+
+
+def test_the_default_optimiser_takes_a_step():
+    optimiser = learning.optimiser(learning.Descent(), 1)
+    params = {"kernel": np.ones((3, 3, 2, 2), np.float32), "bias": np.ones(2, np.float32)}
+    changes = jax.jit(optimiser.update)(params, optimiser.init(params), params)[0]
+    assert all((change < 0).all() for change in changes.values())
 
 
 def test_opponents_with_one_file_name_stay_apart():
