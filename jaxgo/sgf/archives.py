@@ -150,7 +150,8 @@ def chunks_of(file: IO[bytes]) -> Chunks:
 
 def whole(chunks: Chunks) -> bytes:
     """One file's bytes. No more than the limit is ever held."""
-    held, size = [], 0
+    held: list[bytes] = []
+    size = 0
     for chunk in chunks:
         if (size := size + len(chunk)) > MAX_BYTES:
             held.clear()  # the error's traceback would keep them

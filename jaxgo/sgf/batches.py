@@ -82,7 +82,7 @@ def to_arrays(records: Iterable["Record"], length: int | None = None) -> Arrays:
         moves[row, :count], colours[row, :count] = game.moves[:count], game.colours[:count]
     alternate = (colours[:, 1:] * colours[:, :-1] <= 0).all(1)
     passes = moves == rows * cols
-    for row in np.flatnonzero(passes.any(1)):
+    for row in np.flatnonzero(passes.any(1)).tolist():
         if games[row].rules().button:  # Taking it does not count towards the end.
             passes[row, passes[row].argmax()] = False
     resumes = (passes[:, :-2] & passes[:, 1:-1] & (colours[:, 2:] != 0)).any(1)

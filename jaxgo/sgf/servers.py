@@ -102,8 +102,8 @@ def _gib(game: _Game) -> None:
             case ["INI", _, _, count, *_]:
                 stones = _number(count)
                 game.set_handicap(stones, handicap_moves(Rules(game.size), stones))
-            case ["STO", _, _, "1" | "2" as colour, col, row, *_]:
-                game.play("BW"[colour == "2"], (_number(row), _number(col)))
+            case ["STO", _, _, "1" | "2" as side, col, row, *_]:
+                game.play("BW"[side == "2"], (_number(row), _number(col)))
             case ["STO", *_]:
                 raise ValueError(f"'{excerpt(line)}' is no move")
             case ["SKI", *_]:

@@ -58,8 +58,7 @@ def handicap(clues: Clues, stated: int | None, notes: list[str]) -> int:
         return stated or 0
     shown = handicap_shown(stones, zip(colours, clues.moves, strict=True))
     if not stated or stated == 1:
-        touch = (stones[1:] * stones[:-1]).any() or (stones[:, 1:] * stones[:, :-1]).any()
-        if not shown or touch or (not colours and clues.to_play == BLACK):
+        if not shown or _any_touch(stones) or (not colours and clues.to_play == BLACK):
             return stated or 0
         notes.append(f"Black's first {shown} stones were taken as a handicap")
     elif shown == stated or WHITE not in colours or (not shown and stones.any()):
@@ -69,6 +68,11 @@ def handicap(clues: Clues, stated: int | None, notes: list[str]) -> int:
     else:
         return stated
     return shown
+
+
+def _any_touch(stones: np.ndarray) -> bool:
+    """Set-up stones side by side are a position, where no HA says otherwise."""
+    return bool((stones[1:] * stones[:-1]).any() or (stones[:, 1:] * stones[:, :-1]).any())
 
 
 def named_rules(clues: Clues) -> str | None:

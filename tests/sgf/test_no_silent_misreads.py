@@ -3,10 +3,8 @@ import zipfile
 
 import pytest
 
-import jaxgo
 from jaxgo import sgf
 from jaxgo.gtp import starts
-from jaxgo.gtp.transcript import Transcript
 
 
 @pytest.mark.parametrize(("text", "komi"), [("650.0", 6.5), ("375.00", 7.5), ("65", 65)])
@@ -40,5 +38,5 @@ def test_plain_text_is_not_written_under_an_archives_name(tmp_path):
 def test_the_engine_counts_prisoners_from_before_a_set_up(tmp_path, capsys):
     path = tmp_path / "game.sgf"
     path.write_text("(;SZ[5]RU[Japanese]KM[0.5];B[ba];W[aa];B[ab];W[];AB[ca:ce]AW[da:de])")
-    game, _ = starts.from_file(str(path), None, Transcript(jaxgo.Rules(5), 7.5))
+    game, _ = starts.from_record(sgf.read(path)[0], None, None, 7.5)
     assert game.komi == -0.5 and "prisoners" in capsys.readouterr().err
