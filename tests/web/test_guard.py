@@ -1,6 +1,7 @@
 """Who may use the server, and what a request may name."""
 
 import asyncio
+import contextlib
 import re
 import sys
 from pathlib import Path
@@ -93,7 +94,7 @@ def test_the_page_may_load_nothing_from_elsewhere(client):
 
 
 def test_the_command_names_what_is_wrong(url, monkeypatch):
-    monkeypatch.setattr("jaxgo.cli._main._keep_compilations", lambda: None)
+    monkeypatch.setattr("jaxgo.cli._main.keeping_compilations", contextlib.nullcontext)
     port = str(httpx.URL(url).port)
     for flags, cause in (([], f"port {port}: .*in use"), (["--player", "nobody"], "no player")):
         with pytest.raises(SystemExit, match=cause):
