@@ -91,3 +91,14 @@ def test_a_cut_file_is_refused(tmp_path):
     (tmp_path / "cut").write_bytes(SAMPLE.read_bytes()[:-50])
     with pytest.raises(ValueError, match="cannot load the weights"):
         nets.load(tmp_path / "cut")
+
+
+def test_a_network_is_shown_no_larger_komi_than_it_learned(tmp_path):
+    nets.save(nets.load("jaxgo-9x9"), tmp_path / "copy.safetensors")
+    evaluate, params = nets.evaluator(nets.load(tmp_path / "copy.safetensors"), symmetries=False)
+    komis = np.array([11.5, 40, -11.5, -40])
+    states = jax.vmap(lambda komi: jaxgo.new_game(jaxgo.Rules(9, "simple"), komi))(komis)
+    found = jax.jit(evaluate)(params, jax.random.key(0), states)
+    np.testing.assert_allclose(found.logits[::2], found.logits[1::2], atol=1e-4)
+    np.testing.assert_allclose(found.lead[1::2] - found.lead[::2], [-28.5, 28.5], atol=1e-3)
+    assert found.value[1] < -0.9 and found.value[3] > 0.9

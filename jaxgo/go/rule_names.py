@@ -27,7 +27,7 @@ _SPELLINGS: dict[str, tuple[str, dict[str, Any]]] = {
     r"nz|new ?zealand": ("new-zealand", {}),
     r"tromp ?taylor|tt": ("tromp-taylor", {}),
     r"ing|goe|ing goe|ing sst|[应應]氏.*": ("ing", {}),
-    r"stone( scoring)?|ancient (area|chinese)": ("stone-scoring", {}),
+    r"stone( scoring)?|ancient area|(ancient|old) chinese": ("stone-scoring", {}),
     r"ancient territory": ("japanese", {"tax": "all"}),
 }
 # KataGo's way to spell out rules that have no name. `ties` is ours.

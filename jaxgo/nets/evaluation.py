@@ -21,6 +21,8 @@ from jaxgo.nets.resnet import PLANES, Architecture, Network, Outputs
 AnyArchitecture = Architecture | AlphaGoArchitecture
 AnyNetwork = Network | AlphaGoNetwork
 
+_turn = jax.vmap(functools.partial(symmetry.transform_planes, batch_axes=0))
+
 
 def evaluator(
     network: AnyNetwork, *, symmetries: bool = True, dtype: DTypeLike = jnp.float32
@@ -53,7 +55,7 @@ def evaluate_fn(
             return Evaluation(*consult_alphago(architecture, dtype, params, planes, turns))
         seen = as_trained(states, komi)
         logits, outputs = consult(architecture, symmetries, dtype, params, key, seen)
-        owners = jax.vmap(symmetry.transform_planes)(outputs.ownership, symmetry.inverse(turns))
+        owners = _turn(outputs.ownership, symmetry.inverse(turns))
         return by_the_rules(states, komi, logits, jnp.tanh(outputs.value), jnp.tanh(owners))
 
     return evaluate
@@ -78,7 +80,7 @@ def consult_turned(
     architecture: Architecture, dtype: DTypeLike, params: Any, states: State, turns: Array
 ) -> tuple[Array, Outputs]:
     """`consult`, with a given symmetry for each game."""
-    planes = jax.vmap(symmetry.transform_planes)(planes_of(architecture, states), turns)
+    planes = _turn(planes_of(architecture, states), turns)
     outputs = apply(architecture, params, planes, dtype)
     turn_back = jax.vmap(functools.partial(symmetry.transform_policy, states.rules))
     return turn_back(outputs.policy, symmetry.inverse(turns)), outputs
@@ -88,11 +90,10 @@ def consult_alphago(
     architecture: AlphaGoArchitecture, dtype: DTypeLike, params: Any, planes: Array, turns: Array
 ) -> tuple[Array, Array]:
     """Logits and values, from a look at each position under its symmetry."""
-    turn = jax.vmap(symmetry.transform_planes)
-    output = apply(architecture, params, turn(planes, turns), dtype)
+    output = apply(architecture, params, _turn(planes, turns), dtype)
     if architecture.head == "value":
         return move_logits(jnp.zeros(planes.shape[:3], jnp.float32), planes), jnp.tanh(output)
-    points = turn(output, symmetry.inverse(turns))
+    points = _turn(output, symmetry.inverse(turns))
     return move_logits(points, planes), jnp.zeros(len(planes), jnp.float32)
 
 

@@ -68,6 +68,8 @@ class AlphaZero(NetworkTrainer):
         super().__init__(recipe)
         if recipe.selfplay.score_utility and not recipe.learning.ownership_weight:
             raise ValueError("selfplay.score_utility needs a learning.ownership_weight above 0")
+        if recipe.learning.ownership_weight:
+            self.largest_komi = abs(recipe.game.komi) + recipe.selfplay.komi_spread
         self.empty_board = jax.device_get(new_game(self.rules))
 
     def splits(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """What the methods that train a network of `jaxgo.nets` have in common."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ class Learner(Trainer):
     """Its recipe has `game` and `learning`. A subclass sets `architecture`."""
 
     architecture: AnyArchitecture
+    largest_komi = math.inf  # Set only with ownership, which judges the game beyond it.
 
     def __init__(self, recipe: Any) -> None:
         super().__init__(recipe)
@@ -71,4 +73,7 @@ class Learner(Trainer):
         return state._replace(params=params, shared=moments), metrics
 
     def export(self, params: Any, folder: Path, description: str) -> None:
-        nets.save(network_with(self.architecture, params), folder / WEIGHTS, description)
+        network = network_with(self.architecture, params)
+        if isinstance(network, nets.Network):
+            network.largest_komi = self.largest_komi
+        nets.save(network, folder / WEIGHTS, description)

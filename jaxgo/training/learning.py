@@ -91,7 +91,7 @@ def loss(
 ) -> tuple[Array, dict[str, Array]]:
     """The mean loss of a batch, each position turned by its symmetry, and the loss's parts."""
     rules = examples.states.rules
-    turn_planes = jax.vmap(symmetry.transform_planes)
+    turn_planes = jax.vmap(functools.partial(symmetry.transform_planes, batch_axes=0))
     turn_policy = jax.vmap(functools.partial(symmetry.transform_policy, rules))
     planes = turn_planes(planes_of(architecture, examples.states), turns)
     legal = turn_policy(legal_moves(examples.states), turns)

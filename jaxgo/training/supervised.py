@@ -2,10 +2,12 @@
 
 import dataclasses
 import functools
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxgo.go.state import to_play
@@ -29,6 +31,13 @@ class SupervisedRecipe(NetworkRecipe):
 class Supervised(RecordTrainer, NetworkTrainer):
     Recipe = SupervisedRecipe
     recipe: SupervisedRecipe
+
+    def export(self, params: Any, folder: Path, description: str) -> None:
+        if self.recipe.learning.ownership_weight:
+            # A few games of a large komi teach too little to go by.
+            komis = np.abs(np.nan_to_num(self._games.columns.komi[: self._games.counts[0]]))
+            self.largest_komi = float(np.quantile(komis, 0.95, method="higher"))
+        super().export(params, folder, description)
 
     def caveats(self) -> list[str]:
         winners = self._games.columns.winner[: self._games.counts[0]]
