@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ from jaxgo.analysis import analyse
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.gtp.client import ProgramError
 from jaxgo.gtp.remote import Remote
-from jaxgo.players import Player, endgame, make, network
+from jaxgo.players import Player, Program, endgame, make, network
 from jaxgo.players.spec import kinds
 from jaxgo.web.positions import Position
 
@@ -42,9 +43,11 @@ def offers(specs: Sequence[str], rules: Rules) -> dict[str, Offer]:
     """
     menu: dict[str, Offer] = {}
     for spec in dict.fromkeys(specs):
-        make(spec, rules)
-        # The names go into saved records, which are no place for this machine's folders.
+        player = make(spec, rules)
+        # The names go into saved records, which are no place for folders or a program's arguments.
         name = re.sub(r"[^\s:]*[/\\]", "", spec)
+        if isinstance(player, Program) and spec.startswith("gtp:"):
+            name = f"gtp:{Path(player.command[0]).name}"
         menu[f"{name} ({len(menu) + 1})" if name in menu else name] = Offer(spec, None)
     for name in ("best", *network.shipped()):
         menu.setdefault(name, Offer(name, _SIMULATIONS))

@@ -80,7 +80,7 @@ def test_a_request_names_no_program_path_or_option(client, tmp_path):
 def test_the_names_on_offer_hide_folders():
     menu = offers([f"gtp:{sys.executable} {folder}/bot.py" for folder in ("/a", "/b")], Rules(5))
     first, second, *others = menu
-    assert "/" not in first + second and menu[first] != menu[second]
+    assert "/" not in first + second and "bot" not in first and menu[first] != menu[second]
     assert {"best", "rave", "random"} <= set(others)
 
 
