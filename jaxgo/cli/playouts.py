@@ -25,7 +25,7 @@ from jaxgo.go.scoring import white_bonus
 class Options:
     """Play random games from a position, and show who wins and who owns what.
 
-    Playouts are counted by area.
+    Playouts are counted by the game's rules, and on an empty board by area.
 
     Example: jaxgo playouts game.sgf --move 120 --games 10000 --svg owners.svg
     """

@@ -125,10 +125,11 @@ class _OtherFormat(ValueError):
 
 @contextlib.contextmanager
 def _without_tracebacks() -> Iterator[None]:
-    """Orbax logs each failure with a traceback, and then raises it too. Its warnings still show."""
+    """Orbax logs each failure with a traceback, and then raises it too. Other news still shows."""
 
     def is_news(record: logging.LogRecord) -> bool:
-        return not record.exc_info
+        # It also tries to merge OCDBT stores where it was told to write none.
+        return not record.exc_info and "Skipping merge of OCDBT" not in str(record.msg)
 
     logging.getLogger("absl").addFilter(is_news)
     try:

@@ -1,6 +1,7 @@
 """From SGF to a data set: sifting out bad records and duplicates, and splitting by game."""
 
 import collections
+import dataclasses
 import functools
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -88,7 +89,7 @@ def collect(
     for record in records:
         if isinstance(record, SgfError):
             on_skip("unreadable", record)
-        elif fault := _fault(record):
+        elif fault := _fault(record := _with_handicap_set_up(record)):
             on_skip(fault[0], SgfError(fault[1], _place(record), record.file))
         else:
             by_size[record.size].append(_compact(record))
@@ -116,6 +117,17 @@ def collect(
     if not size or not seen:
         raise ValueError("found no usable {}game".format("{}x{} ".format(*size) if size else ""))
     return _stacked(size, parts)
+
+
+def _with_handicap_set_up(record: Record) -> Record:
+    """Some servers write a handicap as moves in a row, which a data set cannot hold."""
+    count = int(np.argmax(record.colours == WHITE)) if record.handicap and len(record.moves) else 0
+    placed, stones = record.moves[:count], record.stones.copy()
+    if count < 2 or len(np.intersect1d(placed, np.flatnonzero(stones == 0))) < count:
+        return record
+    stones.flat[placed] = BLACK
+    rest: Any = {"moves": record.moves[count:], "colours": record.colours[count:]}
+    return dataclasses.replace(record, stones=stones, **rest)
 
 
 def _fault(record: Record) -> tuple[str, str] | None:
@@ -162,12 +174,12 @@ def _compact(record: Record) -> _Game:
 
 def _area_komi(record: Record) -> float:
     """Training counts by area, so komi takes in what the game's rules make of a handicap."""
-    if record.komi is None or not record.stones.any():
+    if record.komi is None or not (record.handicap or record.stones.any()):
         return record.komi or 0.0
     rules = record.rules()
-    with_stones = int(record.stones.sum()) if rules.scoring == "territory" else 0
+    stones = record.handicap if record.handicap > 1 else int(record.stones.sum())
     bonus = white_bonus(rules, jnp.float32(record.komi), jnp.int32(record.handicap))
-    return float(bonus) + with_stones
+    return float(bonus) + stones * (rules.scoring == "territory")
 
 
 def openings(games: DataSet, part: range) -> Iterator[bytes]:

@@ -126,9 +126,11 @@ def test_unknown_komi_gives_no_value_target_and_a_draw_does(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(("rules", "komi"), [("Chinese", 3.5), ("AGA", 2.5), ("Japanese", 3.5)])
-def test_komi_takes_in_what_the_rules_make_of_a_handicap(rules, komi):
-    text = f"(;SZ[9]RU[{rules}]HA[3]KM[0.5]RE[B+R]AB[cc][gg][cg];W[ee])"
-    assert collected(sgf.parse(text))[0].columns.komi.tolist() == [komi]
+@pytest.mark.parametrize("handicap", ["HA[3]AB[bb][dd][bd]", ";B[bb];B[dd];B[bd]"])
+def test_komi_takes_in_what_the_rules_make_of_a_handicap(rules, komi, handicap):
+    games = collected(sgf.parse(f"(;SZ[5]RU[{rules}]KM[0.5]RE[B+R]{handicap};W[cc])"))[0]
+    game = games.games(np.arange(1))
+    assert (game.komi, game.stones.sum(), game.first, game.lengths) == (komi, 3, -1, 1)
 
 
 def test_every_turn_of_a_game_is_a_duplicate():

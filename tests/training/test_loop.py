@@ -57,6 +57,7 @@ def test_weights_say_what_they_started_from(whole, tmp_path):
 
 def test_a_run_leaves_weights_metrics_and_a_game(whole):
     assert nets.load(whole / "weights.safetensors").architecture.channels == 4
+    assert nets.load(whole / "weights.safetensors").largest_komi == 0.5
     rows = folder.read_metrics(whole)
     assert [row["iteration"] for row in rows] == [1, 2, 3, 4]
     assert rows[-1]["games"] >= 4 * 8 and rows[-1]["loss"] > 0
@@ -157,13 +158,13 @@ def test_the_advice_after_a_run_has_diverged_works(tmp_path, unoptimised):
 
 
 @pytest.mark.parametrize("name", ["go[v2]", "a*b? #%20c"])
-def test_a_run_resumes_whatever_its_folder_is_called(train, whole, tmp_path, name):
+def test_a_run_resumes_whatever_its_folder_is_called(train, whole, tmp_path, name, caplog):
     news = []
     train(tmp_path / name, stop_at=2)
     train(tmp_path / name, news=news)
     assert news == ["resuming after iteration 2"]
     assert same(result(tmp_path / name), result(whole))
-    assert logging.getLogger("absl").isEnabledFor(logging.WARNING)
+    assert logging.getLogger("absl").isEnabledFor(logging.WARNING) and "OCDBT" not in caplog.text
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
