@@ -1,5 +1,6 @@
 """AlphaGo's networks: their files, as players, and under `jaxgo evaluate`."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import pytest
 from scipy.signal import correlate
 
 import jaxgo
-from jaxgo import nets, players, sgf
+from jaxgo import nets, players, search, sgf
 from jaxgo.cli._main import main
 from jaxgo.nets.evaluation import blank_params, consult_alphago, network_with, params_of
+from jaxgo.players._mixing import mixed_leaf
 from jaxgo.playout import patterns
 from tests.training.games import random_game, record_of
 
@@ -142,3 +144,19 @@ def test_a_leaf_is_worth_a_mix_of_the_value_and_a_rollout(first_point, tmp_path)
 def test_a_bad_player_is_refused_with_the_cause(spec, size, message):
     with pytest.raises(ValueError, match=message):
         players.make(spec, jaxgo.Rules(size))
+
+
+def test_rollouts_alone_judge_a_komi_that_the_value_network_never_saw(tmp_path):
+    network = nets.load(SAMPLES / "alphago-value-format-1.safetensors")
+    assert network.komi is None
+    network.komi = 7.5
+    nets.save(network, tmp_path / "value.safetensors")
+    komi = nets.load(tmp_path / "value.safetensors").komi
+
+    def hopeful(key, states):
+        return search.Evaluation(np.zeros((2, 10)), np.ones(2))
+
+    states = jax.vmap(lambda k: jaxgo.new_game(jaxgo.Rules(3, "simple"), k))(np.array([9, 40]))
+    leaf = functools.partial(mixed_leaf, hopeful, patterns.load(patterns.SHIPPED), 0.25, komi=komi)
+    value = jax.jit(leaf)(jax.random.key(0), states).value
+    assert value[0] >= 0.5 and value[1] == -1

@@ -50,7 +50,12 @@ class AlphaGoNetwork(nnx.Module):
 
     The value network reads a 49th plane, which is set when Black is to move. It gives `[batch]`,
     whose tanh is the mover's expected outcome.
+
+    Attributes:
+        komi: The one komi that a value network learned, or None. It is saved with the weights.
     """
+
+    komi: float | None = None
 
     def __init__(self, architecture: AlphaGoArchitecture, *, rngs: nnx.Rngs) -> None:
         self.architecture = architecture

@@ -23,7 +23,8 @@ _KINDS: dict[str, type[AnyArchitecture]] = {"resnet": Architecture, "alphago": A
 def save(network: AnyNetwork, path: str | os.PathLike[str], description: str = "") -> None:
     """Write a network to a file, atomically. `description` says what it learned from."""
     leaves = jax.tree.leaves_with_path(params_of(network))
-    komi = network.largest_komi if isinstance(network, Network) else math.inf
+    name = "largest_komi" if isinstance(network, Network) else "komi"
+    komi = getattr(network, name)
     _tensors.write(
         path,
         {_name(place): np.asarray(leaf, np.float32) for place, leaf in leaves},
@@ -31,7 +32,7 @@ def save(network: AnyNetwork, path: str | os.PathLike[str], description: str = "
         kind=next(name for name, kind in _KINDS.items() if type(network.architecture) is kind),
         architecture=dataclasses.asdict(network.architecture),
         description=description,
-        **({"largest_komi": komi} if math.isfinite(komi) else {}),
+        **({} if komi in (None, math.inf) else {name: komi}),
     )
 
 
@@ -48,11 +49,14 @@ def load(source: str | os.PathLike[str]) -> AnyNetwork:
         if len(file.keys()) != len(jax.tree.leaves(blank)):
             raise ValueError("it holds more tensors than its architecture has")
         komi = float(header.get("largest_komi", _shipped_komi(path)))
-        if not komi >= 0:
-            raise ValueError(f"its largest komi is {komi}")
+        only = float(header["komi"]) if "komi" in header else None
+        if not komi >= 0 or not math.isfinite(only or 0):
+            raise ValueError("its komi is out of range")
     network = network_with(architecture, params)
     if isinstance(network, Network):
         network.largest_komi = komi
+    else:
+        network.komi = only
     return network
 
 

@@ -43,10 +43,11 @@ class Mixed:
     policy: "AlphaGoArchitecture"
     value: "AlphaGoArchitecture | None"
     mixing: float
+    komi: float | None = dataclasses.field(default=None, repr=False)  # the value network's
 
     def __call__(self, parts: Parts, key: Array, states: State) -> Evaluation:
         network = functools.partial(self.at_root, parts)
-        return mixed_leaf(network, parts.rollout, self.mixing, key, states)
+        return mixed_leaf(network, parts.rollout, self.mixing, key, states, self.komi)
 
     def at_root(self, parts: Parts, key: Array, states: State) -> Evaluation:
         """The networks alone. They share the planes, which cost as much as a small one does."""
@@ -74,7 +75,7 @@ def _alphago(
     temperature: float = 0.0,
     leaves: int | None = None,
 ) -> Player:
-    from jaxgo.nets.weights import load_alphago
+    from jaxgo.nets.weights import load, load_alphago
 
     if run:
         if Path(run, "weights.safetensors").is_file():
@@ -89,7 +90,8 @@ def _alphago(
         load_alphago(value, "value", rules.size) if mixing < 1 else (None, None)
     )
     weights = patterns.load(rollout or patterns.SHIPPED) if mixing else None
-    mixed = Mixed(policy_shape, value_shape, mixing)
+    komi = getattr(load(value), "komi", None) if value_shape else None
+    mixed = Mixed(policy_shape, value_shape, mixing, komi)
     parts = Parts(policy_params, value_params, weights)
 
     search = Search(mixed, Puct(exploration), 1 if leaves is None else leaves)
@@ -99,7 +101,9 @@ def _alphago(
         alone = Mixed(policy_shape, None, 0), Parts(parts.policy, None, None)
         player = OneCall(functools.partial(_drawn, *alone, temperature), player)
     content = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(parts))
-    player.fingerprint = hashlib.sha256(repr(mixed).encode() + content).hexdigest()
+    player.fingerprint = hashlib.sha256(
+        (repr(mixed) + repr(komi) * (komi is not None)).encode() + content
+    ).hexdigest()
     return player
 
 

@@ -25,13 +25,11 @@ def completed(
 
 
 def _defaults(settings: dict[str, Any], plain: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Version 1 had the dataclasses' own defaults, which are `plain`."""
-    is_old = settings["version"] == 1
-    if settings["method"] == "reinforce" and not is_old:
+    """`plain` has the dataclasses' own defaults."""
+    if settings["method"] == "reinforce":
         yield "learning.rate", _REINFORCE_RATE
     if final := plain.get("learning.final_rate"):
-        if not is_old or final > settings["learning.rate"]:
-            final = float(f"{final * settings['learning.rate'] / plain['learning.rate']:.6g}")
+        final = float(f"{final * settings['learning.rate'] / plain['learning.rate']:.6g}")
         yield "learning.final_rate", final
     if "selfplay.pass_after" in settings:
         size = settings["game.size"]
@@ -42,7 +40,7 @@ def _defaults(settings: dict[str, Any], plain: dict[str, Any]) -> Iterator[tuple
             "learn_after": length // settings["selfplay.moves"],
             "play_out_every": _PLAY_OUT_EVERY,
         }
-        yield from ((f"selfplay.{key}", 0 if is_old else value) for key, value in guards.items())
+        yield from ((f"selfplay.{key}", value) for key, value in guards.items())
 
 
 def merged(*tables: dict[str, Any]) -> dict[str, Any]:

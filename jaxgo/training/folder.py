@@ -14,7 +14,7 @@ from jaxgo.training.recipe import flatten
 METRICS = "metrics.jsonl"
 CHECKPOINTS = "checkpoints"
 _RECIPE = "recipe.json"
-_MAY_CHANGE = {"version", "iterations", "checkpoint_seconds", "evaluate_every", "description"}
+_MAY_CHANGE = {"iterations", "checkpoint_seconds", "evaluate_every", "description"}
 
 
 @contextlib.contextmanager

@@ -76,4 +76,6 @@ class Learner(Trainer):
         network = network_with(self.architecture, params)
         if isinstance(network, nets.Network):
             network.largest_komi = self.largest_komi
+        elif network.architecture.head == "value":
+            network.komi = self.recipe.game.komi
         nets.save(network, folder / WEIGHTS, description)

@@ -37,10 +37,8 @@ def table_for(source: str, changes: Sequence[str] = ()) -> dict[str, Any]:
     for change in changes:
         recipe.override(changed, change)
     table = defaults.merged(recipe.read_table(source), changed)
-    if (version := table.get("version", recipe.VERSION)) not in range(1, recipe.VERSION + 1):
-        raise ValueError(
-            f"{source} has version {version!r}; this jaxgo reads 1 to {recipe.VERSION}"
-        )
+    if (version := table.get("version", recipe.VERSION)) != recipe.VERSION:
+        raise ValueError(f"{source} has version {version!r}; this jaxgo reads {recipe.VERSION}")
     return table
 
 

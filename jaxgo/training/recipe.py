@@ -11,7 +11,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-VERSION = 2
+VERSION = 1
 
 Section = TypeVar("Section")
 

@@ -23,7 +23,7 @@ from tests.training.runs import TINY
         ("game.size=60", "52x52"),
         ("game.size=big", "not a board size"),
         ("method=magic", "alphazero"),
-        ("version=3", "version"),
+        ("version=2", "version"),
         ("seed", "KEY=VALUE"),
     ],
 )
@@ -76,22 +76,17 @@ def test_a_lower_rate_does_so_in_a_pipeline_too(tmp_path):
     assert pipeline._recipe("policy", table, {}, tmp_path, "games").learning.final_rate == 1e-6
 
 
-@pytest.mark.parametrize(
-    ("version", "wanted"),
-    [("", (40, 2, 4, 1e-4)), ("version = 2", (40, 2, 4, 1e-4)), ("version = 1", (0, 0, 0, 3e-4))],
-)
-def test_the_guards_are_on_unless_a_recipe_predates_them(tmp_path, version, wanted):
-    (tmp_path / "r.toml").write_text(f"{version}\nlearning.rate = 0.001")
+def test_the_guards_are_on_unless_a_recipe_sets_them(tmp_path):
+    (tmp_path / "r.toml").write_text("version = 1\nlearning.rate = 0.001")
     found = methods.trainer_for(str(tmp_path / "r.toml")).recipe
     play = found.selfplay
-    assert (play.pass_after, play.learn_after, play.play_out_every) == wanted[:3]
-    assert found.learning.final_rate == wanted[3]
+    assert (play.pass_after, play.learn_after, play.play_out_every) == (40, 2, 4)
+    assert found.learning.final_rate == 1e-4
 
 
 def test_reinforce_has_a_lower_rate_of_its_own(tmp_path):
     found = pipeline._recipe("reinforce", {}, {}, tmp_path, "games").learning
     assert (found.rate, found.final_rate) == (0.0006, 0.00006)
-    assert pipeline._recipe("reinforce", {}, {"version": 1}, tmp_path, "").learning.rate == 0.003
 
 
 def test_trained_weights_wait_for_the_buffer_to_fill():
