@@ -10,6 +10,7 @@ from scipy.signal import correlate
 
 import jaxgo
 from jaxgo import nets
+from jaxgo.nets.counting import by_the_rules
 from tests.diagrams import same
 
 SAMPLE = Path(__file__).parent / "samples" / "weights-format-1.safetensors"
@@ -102,3 +103,11 @@ def test_a_network_is_shown_no_larger_komi_than_it_learned(tmp_path):
     np.testing.assert_allclose(found.logits[::2], found.logits[1::2], atol=1e-4)
     np.testing.assert_allclose(found.lead[1::2] - found.lead[::2], [-28.5, 28.5], atol=1e-3)
     assert found.value[1] < -0.9 and found.value[3] > 0.9
+
+
+def test_a_networks_lead_and_value_pay_the_group_tax():
+    owners = np.tile(np.array([1.0, 1, -1, 1, 1]), (1, 5, 1))
+    start = jaxgo.new_game(jaxgo.Rules.named("stone-scoring", 5), komi=14)
+    states = jax.tree.map(lambda x: x[None], start)
+    found = by_the_rules(states, np.inf, np.zeros((1, 26)), np.ones(1), owners)
+    assert found.lead[0] == (20 - 4) - (5 - 2) - 14 and found.value[0] < -0.5

@@ -22,8 +22,8 @@ class Options:
     """For each move. By default the player's own number, or on a clock as many as fit."""
     size: str | None = None
     """The board, until the controller sets one. By default the player's own, or else 19."""
-    komi: float = 7.5
-    """The komi, until the controller sets one."""
+    komi: float | None = None
+    """The komi, until the controller sets one. By default 7.5."""
     rules: Name | None = None
     """The rules for ko, suicide and the count. Until somebody names them, the engine keeps to the
     Chinese ones, and accepts any move that some rule set allows."""

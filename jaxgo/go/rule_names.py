@@ -20,14 +20,16 @@ _PLAIN = {
 # Each spelling's rule set, and what it changes there.
 _SPELLINGS: dict[str, tuple[str, dict[str, Any]]] = {
     r"japan(ese)?|jpn?|korean?|kor|kr|日本.*|[韩韓][国國].*|한국.*": ("japanese", {}),
-    r"chin(a|ese)( .*)?|chn|cn|中[国國].*": ("chinese", {}),
+    r"chin(a|ese)( ogs| kgs| area| scoring| counting)*|chn|cn": ("chinese", {}),
+    r"中[国國](围棋|圍棋)?([规規][则則]|ルール)?": ("chinese", {}),
     # Pass stones make a count by territory equal the count by area.
     r"(aga|bga|american|british|french)( (area|territory)( counting| scoring)?)?": ("aga", {}),
     r"aga button": ("aga", {"button": True}),
     r"nz|new ?zealand": ("new-zealand", {}),
     r"tromp ?taylor|tt": ("tromp-taylor", {}),
     r"ing|goe|ing goe|ing sst|[应應]氏.*": ("ing", {}),
-    r"stone( scoring)?|ancient area|(ancient|old) chinese": ("stone-scoring", {}),
+    r"(chinese )?stone( scoring)?|(ancient|old) (area|chinese)": ("stone-scoring", {}),
+    r"chinese (ancient|old)|(中[国國])?古棋([规規][则則])?": ("stone-scoring", {}),
     r"ancient territory": ("japanese", {"tax": "all"}),
 }
 # KataGo's way to spell out rules that have no name. `ties` is ours.

@@ -14,12 +14,12 @@ from jaxgo import render, sgf
 from jaxgo._files import check_output, write_atomically
 from jaxgo.go.coordinates import move_name
 from jaxgo.go.rule_names import katago_json, rule_options
-from jaxgo.go.rules import NAMED
+from jaxgo.go.rules import BLACK, NAMED
 from jaxgo.gtp import protocol, starts
 from jaxgo.gtp.board import Replayer
 from jaxgo.gtp.clock import TimeSettings
 from jaxgo.gtp.seat import Ask
-from jaxgo.gtp.table import Table
+from jaxgo.gtp.table import Stated, Table
 from jaxgo.gtp.transcript import Transcript, result_by_count
 from jaxgo.players import endgame, instinct
 
@@ -73,6 +73,7 @@ def _clear_board(table: Table) -> None:
 @_command
 def _komi(table: Table, komi: str) -> None:
     points = protocol.real(komi, -_MOST_KOMI, _MOST_KOMI)
+    table.has_komi = True
     table.go_to(dataclasses.replace(table.game, komi=points), table.to_play)
 
 
@@ -220,21 +221,23 @@ def _loadsgf(table: Table, name: str, *more: str) -> None:
     try:
         records = starts.read(path := _path(words))
         named = table.rules if table.is_named else None
-        game, to_play = starts.from_record(records[0], before, named, table.game.komi)
+        komi = table.game.komi if table.has_komi else 0.0
+        game, to_play = starts.from_record(records[0], before, named, komi)
         if max(game.rules.size) > _LARGEST:
             raise ValueError(f"GTP's boards go up to {_LARGEST}x{_LARGEST}")
         Replayer().board(game.first(0))
-        _start(table, game, to_play, is_stated=bool(game.setup or game.moves or game.handicap))
+        _start(table, game, to_play, _stated_by(game))
     except (ValueError, OSError) as error:
         raise ValueError(f"cannot load file: {error}") from None
     table.is_strict = table.is_named or records[0].names_rules
+    table.leniency = {} if table.is_strict else {"ko": "simple"}
     is_whole = sgf.to_text(records) == game.to_sgf(records[0].result, to_play=to_play)
     table.loaded = None if is_whole else path
 
 
 @_command
 def _printsgf(table: Table, *words: str) -> str:
-    text = table.game.to_sgf(table.result(), to_play=table.to_play)
+    text = table.record()
     if words in ((), ("-",)):
         return text
     try:
@@ -246,25 +249,34 @@ def _printsgf(table: Table, *words: str) -> str:
 
 
 def _start(
-    table: Table, game: Transcript, to_play: int | None = None, is_stated: bool = False
+    table: Table, game: Transcript, to_play: int | None = None, stated: Stated | None = None
 ) -> None:
     """Change the board, and have its player compile while the controller does other things."""
-    before, was_stated = (table.game, table.to_play), table.has_stated_handicap
+    before, was_stated = (table.game, table.to_play), table.stated
     try:
-        table.has_stated_handicap = is_stated
+        table.stated = stated
         table.go_to(game, to_play)
         table.seat()
     except (ValueError, OSError):
-        table.has_stated_handicap = was_stated
+        table.stated = was_stated
         table.go_to(*before)
         raise
+
+
+def _stated_by(game: Transcript) -> Stated | None:
+    """A record's handicap stands with its set-up stones, or else with the moves that gave it."""
+    if game.setup or game.handicap == 1:
+        return Stated(game.handicap)
+    blacks = [number for number, (colour, _) in enumerate(game.moves, 1) if colour == BLACK]
+    needed = game.handicap or 2
+    return Stated(game.handicap, blacks[needed - 1]) if len(blacks) >= needed else None
 
 
 def _place(table: Table, points: list[int], is_stated: bool = True) -> str:
     if table.game.setup or table.game.moves:
         raise ValueError("board not empty")
     game = starts.with_handicap(table.game, points)
-    table.has_stated_handicap = is_stated
+    table.stated = Stated(game.handicap) if is_stated else None
     table.go_to(game)
     return _names(table, points)
 

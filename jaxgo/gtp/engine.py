@@ -30,7 +30,7 @@ def serve(
     simulations: int | None = None,
     rules: Rules | None = None,
     size: int | tuple[int, int] | None = None,
-    komi: float = 7.5,
+    komi: float | None = None,
     resign: float = 0.02,
     lag: float = 0.5,
     seed: int | None = None,
@@ -47,7 +47,7 @@ def serve(
         rules: The rules, and the board until `boardsize`. Until somebody names rules, the engine
             keeps to the Chinese ones, and accepts any move that some rule set allows.
         size: The board, if `rules` is not given; by default the player's own, or else 19x19.
-        komi: Until the command `komi`.
+        komi: Until the command `komi`; by default 7.5.
         resign: Resign when the win rate stays under this.
         lag: The seconds kept in hand on the clock.
         seed: Makes games with no clock repeatable.
@@ -58,7 +58,8 @@ def serve(
     Raises:
         ValueError: An argument is bad. No command raises anything.
     """
-    is_named = rules is not None
+    is_named, has_komi = rules is not None, komi is not None
+    komi = 7.5 if komi is None else komi
     rules = rules or Rules.named("chinese", (board_of(player) or 19) if size is None else size)
     if not 0 <= resign < 1:
         raise ValueError(f"resign is a win rate from 0 to below 1, not {resign}")
@@ -70,6 +71,7 @@ def serve(
     if player != "best":  # which depends on a board that is not known yet
         make(player, rules, simulations=simulations)
     table = Table(Manner(player, simulations, resign, lag), rules, komi, seed, is_named)
+    table.has_komi = has_komi
     try:
         _Engine(Wire(source, sink), table, version).run()
     finally:

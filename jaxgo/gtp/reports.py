@@ -28,6 +28,7 @@ class Request:
     has_ownership: bool = False
     has_root: bool = False
     avoid: np.ndarray | None = None  # as for `Player.avoid`
+    _allowed: dict[int, tuple[np.ndarray, int]] = dataclasses.field(default_factory=dict)
 
     def read(self, arguments: list[str]) -> "Request":
         """Take in `[colour] [centiseconds] [key value]...`."""
@@ -37,6 +38,8 @@ class Request:
                 self._read_one(words.pop(), words)
         except IndexError:
             raise ValueError("syntax error: the last argument lacks its value") from None
+        for colour, (moves, depth) in self._allowed.items():
+            self._ban(colour, ~moves, depth)
         return self
 
     def _read_one(self, word: str, rest: list[str]) -> None:
@@ -57,7 +60,12 @@ class Request:
                 rest.pop(),
                 protocol.whole(rest.pop()),
             )
-            self._ban(colour, _listed(self.rules, names) ^ (word == "allow"), depth)
+            moves = _listed(self.rules, names)
+            if word == "allow":  # Several lists add up.
+                before, deepest = self._allowed.get(colour, (moves, 0))
+                self._allowed[colour] = moves | before, max(depth, deepest)
+            else:
+                self._ban(colour, moves, depth)
         elif word in (*_IGNORED, "pvedgevisits"):
             rest.pop()
         else:
@@ -96,7 +104,7 @@ class Request:
         )
 
     def _lead(self, lead: float) -> str:
-        # Older GUIs know only the second name.
+        # Older GUIs read the lead under the second name.
         has_lead = self.is_kata and math.isfinite(lead)
         return f" scoreLead {lead:.3f} scoreMean {lead:.3f}" if has_lead else ""
 

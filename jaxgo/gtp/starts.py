@@ -79,7 +79,7 @@ def from_record(
     first = max((setup.after for setup in record.setups if setup.after <= played), default=0)
     stones, notes = record.stones, list(record.warnings)
     if record.komi is None:
-        notes.append(f"it gives no komi, so komi stays {komi:g}")
+        notes.append(f"its komi is not known, so it is counted as {komi:g}")
     komi = komi if record.komi is None else record.komi
     if first:
         state = record.state(first)

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,13 +29,22 @@ class Manner:
     lag: float
 
 
+class Stated(NamedTuple):
+    """A handicap that holds whatever follows, until an undo leaves fewer moves than these."""
+
+    handicap: int
+    moves: int = 0
+
+
 class Table:
     def __init__(
         self, manner: Manner, rules: Rules, komi: float, seed: int | None, is_named: bool = True
     ) -> None:
         self.rules, self.is_named = rules, is_named  # of a new game; a record may have its own
         self.is_strict = is_named  # whether a controller's moves are held to this game's rules
-        self.has_stated_handicap = False  # or else the game's first stones show it
+        self.stated: Stated | None = None  # or else the game's first stones show its handicap
+        self.leniency: dict[str, Any] = {}  # the changes to the rules that its moves have needed
+        self.has_komi = False  # as the controller has said
         self.loaded: str | None = None  # a file that holds more than saving its game would
         self.random = np.random.default_rng(seed)
         self._manner = manner
@@ -54,7 +63,7 @@ class Table:
 
     def new_game(self) -> None:
         self.rules = resized(self.rules, self.game.rules.size)
-        self.is_strict, self.has_stated_handicap = self.is_named, False
+        self.is_strict, self.stated, self.leniency = self.is_named, None, {}
         self.go_to(Transcript(self.rules, self.game.komi))
         self.clocks = {colour: Clock(clock.settings) for colour, clock in self.clocks.items()}
 
@@ -89,6 +98,9 @@ class Table:
         if not (view.legal if self.is_strict else view.tolerable)[move]:
             raise ValueError("illegal move")
         self._set(self.game.after(colour, move))
+        if not view.legal[move]:
+            is_suicide = not self.board().view.stones.flat[move]
+            self.leniency |= {"ko": "simple"} | ({"suicide": True} if is_suicide else {})
         # A controller has already started the other side's clock.
         if clock := self.clocks.get(-colour):
             clock.spend(time.monotonic() - start, is_move=False)
@@ -118,7 +130,8 @@ class Table:
             self._resigned = self.game, colour
         else:
             # A stone of the engine's own is no part of a set-up.
-            self.has_stated_handicap |= gave_handicap
+            if gave_handicap and not self.stated:
+                self.stated = Stated(self.game.handicap, len(self.game.moves) + 1)
             self._set(self.game.after(colour, move))
         if clock := self.clocks.get(colour):
             clock.spend(time.monotonic() - start)
@@ -137,6 +150,13 @@ class Table:
             return f"{letter(-self._resigned[1])}+R"
         return None
 
+    def record(self) -> str:
+        """The game as SGF, under rules that allow its moves."""
+        rules = dataclasses.replace(self.game.rules, **self.leniency)
+        return dataclasses.replace(self.game, rules=rules).to_sgf(
+            self.result(), to_play=self.to_play
+        )
+
     def close(self, wait: bool) -> None:
         for seat in self._seats:
             seat.close(wait)
@@ -148,6 +168,8 @@ class Table:
         while len(game.moves) + 8 > game.rules.max_moves:
             longer = resized(game.rules, game.rules.size, 4 * game.rules.max_moves)
             game = dataclasses.replace(game, rules=longer)
-        if not self.has_stated_handicap:
-            game = dataclasses.replace(game, handicap=handicap_shown(game.stones(), game.moves))
+        if self.stated and len(game.moves) < self.stated.moves:
+            self.stated = None
+        shown = handicap_shown(game.stones(), game.moves)
+        game = dataclasses.replace(game, handicap=self.stated.handicap if self.stated else shown)
         self.game, self.to_play = game, to_play or game.to_play

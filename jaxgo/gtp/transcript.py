@@ -70,6 +70,8 @@ class Transcript:
             result=result,
             comments={len(self.moves): note} if note else None,
         )
+        if self.moves and to_play and to_play != self.to_play:
+            record = sgf.from_tree(sgf.Tree([*record.tree.nodes, {"PL": letter(to_play)}]))
         return sgf.to_text(record)
 
 

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgo.go.evaluation import Evaluation, as_if_unfinished, expected_komi
+from jaxgo.go.seki import count_groups
 from jaxgo.go.state import State, legal_moves, to_play
 
-_SURE = 0.9  # of an owner
-_BLEND = 2.0  # points beyond the known komi, over which the lead takes over from the value
+_OWNED, _SURE = 0.3, 0.9  # of an owner
+_BLEND = 2.0  # points that the network cannot see, over which the lead takes over from the value
 
 
 def as_trained(states: State, largest_komi: float) -> State:
@@ -29,10 +30,16 @@ def by_the_rules(
     komi = expected_komi(states)
     # Ownership has a target on every point, so its sum is a better lead than the score head's.
     lead = ownership.sum((1, 2)) - komi * to_play(states).astype(jnp.float32)
-    if math.isfinite(largest_komi):
+    unseen = jnp.maximum(jnp.abs(komi) - largest_komi, 0)  # the points that the value leaves out
+    if states.rules.tax == "all":
+        mine, theirs = jax.vmap(count_groups)(
+            jnp.stack([ownership > _OWNED, ownership < -_OWNED], 1)
+        ).T
+        tax = 2 * (mine - theirs).astype(jnp.float32)
+        lead, unseen = lead - tax, unseen + jnp.abs(tax)
+    if math.isfinite(largest_komi) or states.rules.tax == "all":
         doubt = 1 + 1.5 * jnp.sqrt((1 - ownership**2).sum((1, 2)))
-        share = jnp.clip((jnp.abs(komi) - largest_komi) / _BLEND, 0, 1)
-        value += share * (jnp.tanh(lead / doubt) - value)
+        value += jnp.minimum(unseen / _BLEND, 1) * (jnp.tanh(lead / doubt) - value)
     if states.rules.scoring == "territory":
         logits = _with_passing(states, logits, ownership)
     return Evaluation(logits, value, lead=lead, ownership=ownership)

@@ -42,7 +42,7 @@ class Candidate(_Tried):
         win_rate: From 0 to 1, for the player who makes the move.
         prior: Its chance before the search.
         line: The play that the search expects, starting with `move`.
-        lead: The expected score for the player who makes it; NaN if there is no estimate.
+        lead: The score for the player who makes it, as its simulations' median; or NaN.
     """
 
     lead = math.nan

@@ -24,7 +24,7 @@ from jaxgo.players.view import View
 RESIGN = -1  # in place of a move
 
 _LARGEST_SACRIFICE = 6  # the most stones that it can take to fill a dead eye
-_SHORT_OF_LIBERTIES = 3  # a chain that may need a defence inside its territory
+_SHORT_OF_LIBERTIES = 2  # a chain that may need a defence inside its territory
 _HOPEFUL, _HOPELESS = 0.6, 0.05  # win rates
 
 
@@ -93,6 +93,8 @@ def choose(
         return pass_move if wants_pass and not cleanup else point
     if view.pass_would_end and is_won(view, counted, cleanup=cleanup):
         return pass_move
+    if costs_points and not is_late and counted.lead * view.to_play < 0:
+        return point  # It has nothing to lose, though against a handicap any stone may die.
     if costs_points and _is_closed(counted):
         wasted = _wasted(view, counted, win_rate, player.weighs_passing)
         if wasted[point]:
@@ -160,7 +162,10 @@ def _wasted(view: View, counted: Count, win_rate: float, weighs_passing: bool) -
         return (side != 0) & (is_over and not can_pay)
     was_invaded = 0 <= view.last_move < len(side) and side[view.last_move] > 0
     chains = Chains(view.stones)
+    last = (np.arange(len(side)) == view.last_move).reshape(view.stones.shape)
+    pressed = np.isin(chains.labels, chains.labels[scipy.ndimage.binary_dilation(last)])
     weak = (view.stones == colour) & ~counted.dead & (chains.liberties() <= _SHORT_OF_LIBERTIES)
+    weak &= pressed & (view.stones[last] == -colour).any()
     may_defend = scipy.ndimage.binary_dilation(weak).ravel() & can_pay
     may_invade = lead <= 0 and not win_rate < _HOPELESS
     return np.where(side > 0, ~(may_defend | was_invaded), (side < 0) & (not may_invade))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -13,10 +14,11 @@ import numpy as np
 from jax import Array
 
 from jaxgo._traces import kept
-from jaxgo.go.state import State, to_play
+from jaxgo.go.state import State
 from jaxgo.players._compiling import hasty_jit
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
 from jaxgo.search import Search, variations
+from jaxgo.search.points import median_leads
 
 _SLICE = 0.02  # seconds between two looks at the clock
 _TREE_BYTES = 1 << 28  # for one game's tree, unless the simulations asked for need more
@@ -125,10 +127,10 @@ class _Root:
     visits: np.ndarray
     rates: np.ndarray
     priors: np.ndarray
-    leads: np.ndarray
 
     def candidates(self) -> list[Candidate]:
         lines = np.asarray(variations(self.tree))[0]
+        leads = median_leads(self.tree)
         return [
             Candidate(
                 int(move),
@@ -136,7 +138,7 @@ class _Root:
                 float(self.rates[move]),
                 float(self.priors[move]),
                 tuple(lines[move][lines[move] >= 0].tolist()),
-                float(self.leads[move]),
+                leads.get(move, math.nan),
             )
             for move in np.argsort(-self.scores, kind="stable")
             if self.visits[move]
@@ -150,8 +152,8 @@ def _thought(tree: mctx.Tree) -> Thought:
 
 
 @hasty_jit
-def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array, Array]:
-    """The ranking, and each root move's visits, win rate, prior and lead."""
+def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array]:
+    """The ranking, and each root move's visits, win rate and prior."""
     visits = tree.children_visits[:, 0]
     rates = jnp.clip((tree.qvalues(jnp.zeros(len(visits), jnp.int32)) + 1) / 2, 0, 1)
     priors = jax.nn.softmax(tree.children_prior_logits[:, 0])
@@ -159,9 +161,4 @@ def _read(tree: mctx.Tree) -> tuple[Ranking, Array, Array, Array, Array]:
     scores = visits.astype(jnp.float32) + jnp.where(visits > 0, rates, priors) / 2
     best = jnp.take_along_axis(rates, jnp.argmax(scores, 1)[:, None], 1)[:, 0]
     best = jnp.where(visits.any(1), best, (tree.node_values[:, 0] + 1) / 2)
-    leads = jnp.full_like(rates, jnp.nan)
-    if (blacks := tree.extra_data.leads) is not None:
-        child, mover = tree.children_index[:, 0], to_play(tree.embeddings)[:, :1]
-        means = jnp.take_along_axis(blacks[..., 1], child, 1) * mover.astype(jnp.float32)
-        leads = jnp.where(child < 0, leads, means)
-    return Ranking(scores, best), visits, rates, priors, leads
+    return Ranking(scores, best), visits, rates, priors

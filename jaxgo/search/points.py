@@ -8,6 +8,7 @@ rates, and nothing goes stale when a game turns.
 
 import jax.numpy as jnp
 import mctx
+import numpy as np
 from jax import Array
 
 from jaxgo.go.state import to_play
@@ -36,6 +37,34 @@ def amaf_utilities(tree: mctx.Tree, node: Array) -> tuple[Array, Array]:
         return seen, total
     lead = tree.extra_data.amaf_leads[node] / jnp.maximum(seen, 1)
     return seen, _mixed(tree, total, seen * _gain(tree, node, lead))
+
+
+def median_leads(tree: mctx.Tree) -> dict[int, float]:
+    """On the host, for the first game: the mover's median lead in each root move's simulations.
+
+    That is the komi which would make the move an even game. A mean would follow the few lines in
+    which a group dies, and often have the other sign than the win rate.
+    """
+    if not has_leads(tree):
+        return {}
+    tables = tree.extra_data.leads, tree.parents, tree.action_from_parent, to_play(tree.embeddings)
+    leads, parents, moves, movers = (np.array(table)[0] for table in tables)
+    used = np.flatnonzero(parents >= 0)
+    # What a node's children do not account for ended in the node itself.
+    own = np.stack([leads[:, 0], leads[:, 0] * leads[:, 1].astype(float)], 1)
+    np.subtract.at(own, parents[used], own[used])
+    branch = np.where(parents > 0, parents, np.arange(len(parents)))
+    while ((above := branch[branch]) != branch).any():
+        branch = above
+    used = used[own[used, 0] > 0.5]
+    counts, found = own[used, 0], movers[0] * own[used, 1] / own[used, 0]
+    return {
+        int(moves[top]): float(
+            np.quantile(found[below], 0.5, weights=counts[below], method="inverted_cdf")
+        )
+        for top in np.unique(branch[used])
+        if (below := branch[used] == top).any()
+    }
 
 
 def has_leads(tree: mctx.Tree) -> bool:

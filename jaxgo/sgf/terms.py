@@ -1,6 +1,7 @@
 """The handicap, komi and rules of a game, where its record shows them without saying so."""
 
 import functools
+import itertools
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -61,13 +62,27 @@ def handicap(clues: Clues, stated: int | None, notes: list[str]) -> int:
         if not shown or _any_touch(stones) or (not colours and clues.to_play == BLACK):
             return stated or 0
         notes.append(f"Black's first {shown} stones were taken as a handicap")
-    elif shown == stated or WHITE not in colours or (not shown and stones.any()):
+    elif (
+        shown == stated
+        or WHITE not in colours
+        or (not shown and stones.any())
+        or _follow_passes(clues, stated)
+    ):
         return stated
     elif shown or colours[:2] != [BLACK, BLACK]:
         notes.append(f"HA[{stated}] is stated, but Black gets {shown or 'no'} handicap stones")
     else:
         return stated
     return shown
+
+
+def _follow_passes(clues: Clues, count: int) -> bool:
+    """Whether Black plays this many stones while White passes, as where turns must alternate."""
+    played = zip(clues.colours, clues.moves, strict=True)
+    stones = (colour for colour, move in played if move != clues.stones.size)
+    return (
+        list(itertools.islice(stones, count)) == [BLACK] * count and WHITE in clues.colours[:count]
+    )
 
 
 def _any_touch(stones: np.ndarray) -> bool:

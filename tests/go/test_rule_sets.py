@@ -76,7 +76,8 @@ def test_spellings():
     assert "taxSEKI" in rules_text(Rules(9, scoring="territory"), 0)
     assert rule_options("AGA (Area)") == rule_options("aga")
     assert rule_options("koSIMPLEscoreAREAtaxALLsui0") == rule_options("stone_scoring")
-    for text in ["", "house rules", '{"ko": "eternal"}', '{"colour": 1}', "{" * 999]:
+    assert rule_options("Chinese (stone scoring)") == rule_options("stone_scoring")
+    for text in ["", "Chinese with house rules", '{"ko": "eternal"}', '{"colour": 1}', "{" * 999]:
         assert rule_options(text) is None
 
 

@@ -44,6 +44,7 @@ def test_a_record_says_that_white_plays_first(engine, tmp_path, root):
 def test_the_controller_is_believed_until_rules_are_named(start):
     engine = start(rules=None)
     engine("boardsize 5", *SEND_TWO_RETURN_ONE)
+    assert engine.record().rules().ko == "simple"
     engine(
         "clear_board",
         *(
@@ -94,7 +95,7 @@ def test_a_loaded_file_is_not_replaced_by_less(engine, tmp_path):
 @pytest.mark.parametrize(
     ("ban", "allowed"),
     [
-        ("allow b A1,E5 1", "A1 E5"),
+        ("allow b A1 1 allow b E5 1", "A1 E5"),
         ("avoid b A1:E4,pass,A5:C5 1", "D5 E5"),
         ("allow b pass 1", "pass"),
     ],
@@ -137,3 +138,26 @@ def test_a_failed_search_is_a_failure_or_a_move(start, monkeypatch, thoughts, an
     engine = start("failing")
     assert engine.raw("lz-genmove_analyze b 0").endswith(answer)
     assert len(engine.record().moves) == bool(thoughts)
+
+
+def test_a_handicap_goes_with_its_stones(start, tmp_path):
+    engine = start(size=9)
+    engine("play b C3", "play b C7", "genmove w", "genmove w")
+    assert engine.record().handicap == 2
+    assert engine("undo", "undo", "play b A1") == "" and engine.record().handicap == 3
+    (tmp_path / "fox.sgf").write_text("(;SZ[9];B[cc];B[ce];B[bh];W[fa])")
+    for commands in (["undo"] * 3, [f"loadsgf {tmp_path}/fox.sgf 1"]):
+        engine(*commands, "play b E5", "play w E3")
+        assert engine.record().handicap == 0
+
+
+def test_a_stated_handicap_may_have_passes_between_its_stones(engine, tmp_path):
+    (tmp_path / "game.sgf").write_text("(;SZ[5]HA[3];B[aa];W[];B[cc];W[];B[ee];W[bd];PL[W])")
+    engine(f"loadsgf {tmp_path}/game.sgf")
+    assert (engine.record().handicap, engine.record().to_play) == (3, jaxgo.WHITE)
+
+
+def test_a_record_with_no_komi_is_counted_as_score_counts_it(engine, tmp_path):
+    (tmp_path / "game.sgf").write_text("(;SZ[5];B[aa])")
+    load = f"loadsgf {tmp_path}/game.sgf"
+    assert (engine(load, "get_komi"), engine("komi 3", load, "get_komi")) == ("0", "3")

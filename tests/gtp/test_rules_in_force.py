@@ -36,6 +36,11 @@ def test_any_player_is_kept_from_filling_its_territory(start, register):  # noqa
     assert engine("genmove b") == "pass"
 
 
+def test_white_plays_against_a_large_handicap(start, register):  # noqa: F811
+    engine = japanese(start, register(lambda states: ranking(states, 1, 0.01)), 0.5)
+    assert engine("fixed_handicap 9", "genmove w") != "pass"
+
+
 @pytest.mark.parametrize("player", SEARCHES)
 @pytest.mark.parametrize(("komi", "winner"), [(6.5, "W"), (0.5, "B")])
 def test_the_win_rate_counts_the_handicap_as_the_rules_do(start, player, komi, winner):
@@ -44,6 +49,7 @@ def test_the_win_rate_counts_the_handicap_as_the_rules_do(start, player, komi, w
     assert engine("final_score")[0] == winner
     best = reports(engine("kata-genmove_analyze w 10000").splitlines()[-2])[0]
     assert float(best["winrate"]) > 0.7 if winner == "W" else float(best["winrate"]) < 0.3
+    assert (float(best["scoreLead"]) > 0) == (winner == "W")
 
 
 @pytest.mark.parametrize("player", SEARCHES)
