@@ -10,6 +10,7 @@ from pathlib import Path
 # What shows near the start of each kind of file that jaxgo writes.
 _MARKS = {
     "sgf": rb"\(\s*;",
+    "report": rb"\A# jaxgo on ",
     "svg": rb"<svg\b",
     "png": rb"\A\x89PNG",
     "pdf": rb"\A%PDF",

@@ -17,6 +17,7 @@ from typing import Any
 import jax
 from jax.tree_util import PyTreeDef
 
+from jaxgo import kernels
 from jaxgo._cache import TRACES, local_folder
 from jaxgo._files import write_atomically
 from jaxgo.go.rules import Rules
@@ -38,7 +39,8 @@ def kept(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """The same function, for `jax.jit`. `name` and jaxgo's source must fix all that it does."""
 
     def traced(*arguments: Any) -> Any:
-        if _folder is None:
+        # A kernel holds calls that JAX does not export.
+        if _folder is None or kernels.are_on():
             return function(*arguments)
         leaves, layout = jax.tree.flatten(arguments)
         settings = [jax.default_backend(), *(jax.config.values.get(s) for s in _SETTINGS)]

@@ -75,6 +75,16 @@ def test_playouts(platform):
     assert "x65536xui32" in program and not has_host_call(program)
 
 
+def test_playouts_as_a_kernel(platform, monkeypatch):
+    monkeypatch.setenv("JAXGO_KERNELS", "on")
+    start = jax.eval_shape(lambda: jaxgo.new_game(jaxgo.Rules(5)))
+    program = lowered(platform, lambda *pair: jaxgo.playouts(*pair, 1 << 20), KEY, start)
+    # The loop is over a fixed number of waves.
+    assert census(program) == {"while": 1, "custom_call": 1, "scatter": 1}
+    assert {"cuda": "mosaic_gpu", "tpu": "tpu_custom_call"}[platform] in program
+    assert not has_host_call(program)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("policy", [search.gumbel, search.puct])
 def test_search(platform, policy):

@@ -1,8 +1,10 @@
 import json
+import types
 
 import pytest
 
-from jaxgo.bench import suite, timing, workloads
+from jaxgo import kernels
+from jaxgo.bench import report, suite, timing, workloads
 from tests.processes import JAXGO, run
 
 
@@ -36,3 +38,25 @@ def test_the_command_runs_every_workload_and_peer():
     rows = [json.loads(line) for line in done.stdout.splitlines()]
     assert [(row["workload"], row["peer"]) for row in rows] == list(suite._JOBS)
     assert all(row["device"] and row["moves_per_second"] > 0 for row in rows)
+
+
+@pytest.mark.slow
+def test_the_report_checks_the_kernels_and_times_every_workload(tmp_path):
+    flags = ["--sizes", 3, "--batches", 4, "--seconds", 0, "--report", tmp_path / "page.md"]
+    done = run([*JAXGO, "bench", *flags, "--peers"], JAX_DISABLE_MOST_OPTIMIZATIONS="1")
+    assert done.returncode == 0, done.stderr
+    page = (tmp_path / "page.md").read_text()
+    assert (page.count("| equal, from"), page.count("| 3x3 | 4 | jaxgo"), "**" in page) == (
+        2,
+        5,
+        False,
+    )
+
+
+def test_a_kernel_that_differs_fails_the_report(monkeypatch):
+    monkeypatch.setattr(report, "_positions", lambda size: types.SimpleNamespace(end=[0]))
+    monkeypatch.setattr(report.jax, "jit", lambda function: function)
+    monkeypatch.setattr(report, "_KERNELS", {"broken": lambda _: kernels.are_on()})
+    page = report.Report("a card", [3], [], with_pgx=False)
+    next(page.run(0))
+    assert page.has_failed and "| broken | 3x3 | **differ**" in page.page()

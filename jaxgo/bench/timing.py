@@ -1,5 +1,6 @@
 """Timing a workload, and finding the batch size at which it is fastest."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,17 +24,37 @@ class Timing(NamedTuple):
     compile_seconds: float
 
 
+def compiled(job: Job) -> Callable[[], tuple[Any, Any]]:
+    run = jax.jit(job.function).lower(*job.arguments).compile() if job.jitted else job.function
+    return functools.partial(run, *job.arguments)
+
+
+def in_turns(
+    runs: Sequence[Callable[[], tuple[Any, Any]]], rounds: int, seconds: float
+) -> list[list[float]]:
+    """Each run's moves a second in each round. They take turns, so that drift cancels."""
+    rates: list[list[float]] = [[] for _ in runs]
+    for _ in range(rounds):
+        for run, own in zip(runs, rates, strict=True):
+            began = time.perf_counter()
+            moves = float(jax.block_until_ready(run())[0])
+            while time.perf_counter() < began + seconds:
+                moves += float(jax.block_until_ready(run())[0])
+            own.append(moves / (time.perf_counter() - began))
+    return rates
+
+
 def measure(job: Job, batch: int, seconds: float) -> Timing:
     """Compile, then run for about this long."""
     began = time.perf_counter()
-    run = jax.jit(job.function).lower(*job.arguments).compile() if job.jitted else job.function
+    run = compiled(job)
     compile_seconds = time.perf_counter() - began
 
     rates: list[float] = []
     deadline = time.perf_counter() + seconds
     while not rates or time.perf_counter() < deadline:
         began = time.perf_counter()
-        moves, _ = jax.block_until_ready(run(*job.arguments))
+        moves, _ = jax.block_until_ready(run())
         rates.append(float(moves) / (time.perf_counter() - began))
     # The first run warms the caches. In a run that fills the time, that does not show.
     rates = rates[1:] or rates

@@ -60,6 +60,25 @@ def self_play(size: int, batch: int) -> Job:
     return Job(run, (params, jax.random.key(0), new_games(size, batch)))
 
 
+def training(size: int, batch: int) -> Job:
+    """Whole iterations of self-play and learning, by a shipped recipe."""
+    from jaxgo.training import methods
+    from jaxgo.training.program import Program
+
+    recipe = "5x5" if jax.default_backend() == "cpu" else "9x9-gpu"
+    changes = [f"game.size={size}", f"selfplay.games={batch}", "selfplay.learn_after=0"]
+    trainer: Any = methods.trainer_for(recipe, [*changes, "game.max_moves=0"])
+    program = Program(trainer)
+    state = program.init(None)
+
+    def run() -> tuple[int, Any]:
+        nonlocal state
+        state, metrics = program.step(state, None)
+        return batch * trainer.recipe.selfplay.moves, metrics
+
+    return Job(run, (), jitted=False)
+
+
 def small_network(size: int) -> Any:
     from flax import nnx
 

@@ -2,10 +2,12 @@
 
 import dataclasses
 import math
+from pathlib import Path
 from typing import Literal
 
 import jax
 
+from jaxgo._files import check_output, write_atomically
 from jaxgo._machine import cores, processor
 from jaxgo.cli._output import err, out, print_json
 from jaxgo.go.rules import Rules
@@ -30,6 +32,9 @@ class Options:
     """Libraries to compare with. By default those that are installed; no name means none."""
     seconds: float = 1.0
     """How long to repeat each measurement."""
+    report: Path | None = None
+    """Check each kernel against XLA's path, time playouts, steps, search and training beside Pgx,
+    and write one Markdown page. It takes under ten minutes."""
     json: bool = False
     """Print a JSON object for each measurement; "best" marks the fastest batch size."""
 
@@ -55,6 +60,8 @@ def run(options: Options) -> int:
     device = jax.devices()[0]
     name = f"{processor()}, {cores()} core(s)" if device.platform == "cpu" else device.device_kind
     peers = tuple(peer for peer in peers if peer not in missing)
+    if options.report:
+        return _report(options, options.report, name, "pgx" in peers)
     measured = []
     for size in options.sizes:
         rows = []
@@ -68,3 +75,17 @@ def run(options: Options) -> int:
     if not options.json:
         out.print(f"{name}; jax {jax.__version__}\n\n{suite.markdown(measured)}")
     return 0
+
+
+def _report(options: Options, path: Path, device: str, with_pgx: bool) -> int:
+    from jaxgo.bench.report import Report
+
+    check_output(path, kind="report")
+    report = Report(device, options.sizes, options.batches, with_pgx)
+    # Written as it grows, so that a bad path shows at once and an interruption loses nothing.
+    write_atomically(path, report.page())
+    for rows in report.run(options.seconds):
+        err.print(rows)
+        write_atomically(path, report.page())
+    out.print(report.page())
+    return int(report.has_failed)

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxgo import kernels
 from jaxgo._traces import kept
 from jaxgo.go.batching import per_game
 from jaxgo.go.scoring import area_komi, area_lead, break_tie
@@ -62,7 +63,9 @@ def playouts(
     if weights is not None:
         patterns.check(weights)
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, seeds, weights))):
-        return _summary(state, *_tally(games, games)(weights, state, seeds, jnp.int32(0)))
+        return _summary(
+            state, *_tally(games, games, kernels.are_on())(weights, state, seeds, jnp.int32(0))
+        )
     function, arguments = _on_all_devices(weights, state, seeds, games)
     return function(*arguments)
 
@@ -84,15 +87,18 @@ def _checked(key: Array, state: State, games: int) -> tuple[Array, int]:
 def _on_all_devices(weights: Any, state: State, seeds: Array, games: int) -> tuple[Any, Any]:
     mesh = Mesh(np.array(jax.local_devices()), ("devices",))
     everywhere = NamedSharding(mesh, PartitionSpec())
-    return _sharded(mesh, games), jax.device_put((weights, state, seeds), everywhere)
+    return _sharded(mesh, games, kernels.are_on()), jax.device_put(
+        (weights, state, seeds), everywhere
+    )
 
 
 @functools.cache
-def _sharded(mesh: Mesh, games: int) -> Callable[[Any, State, Array], Playouts]:
+def _sharded(mesh: Mesh, games: int, has_kernels: bool) -> Callable[[Any, State, Array], Playouts]:
     each = -(-games // mesh.size)
 
     def share(weights: Any, state: State, seeds: Array) -> tuple[Array, Array]:
-        table, owned = _tally(each, games)(weights, state, seeds, lax.axis_index("devices") * each)
+        tally = _tally(each, games, has_kernels)
+        table, owned = tally(weights, state, seeds, lax.axis_index("devices") * each)
         return table, lax.psum(owned, "devices")
 
     def run(weights: Any, state: State, seeds: Array) -> Playouts:
@@ -109,7 +115,9 @@ def _sharded(mesh: Mesh, games: int) -> Callable[[Any, State, Array], Playouts]:
 
 
 @functools.cache
-def _tally(each: int, stop: int) -> Callable[[Any, State, Array, Array], tuple[Array, Array]]:
+def _tally(
+    each: int, stop: int, has_kernels: bool
+) -> Callable[[Any, State, Array, Array], tuple[Array, Array]]:
     """A function that plays `each` playouts from a first number, and counts those below `stop`.
 
     It returns a row of lead, length and cap for each, and the sum of their ownership.
@@ -117,7 +125,9 @@ def _tally(each: int, stop: int) -> Callable[[Any, State, Array, Array], tuple[A
 
     def tally(weights: Any, states: State, seeds: Array, first: Array) -> tuple[Array, Array]:
         grid, games = grid_of(states), len(seeds)
-        lanes = min(engine.lanes(grid) if weights is None else patterns.lanes(), games * each)
+        in_kernel = has_kernels and weights is None and kernels.fits(grid, states, seeds)
+        light_lanes = engine.kernel_lanes if in_kernel else engine.lanes
+        lanes = min(light_lanes(grid) if weights is None else patterns.lanes(), games * each)
         sums = owners.by_lane(grid, lanes) if games == 1 else owners.by_game(grid, games)
 
         def collect(results: tuple[Array, Array], done: engine.Finished) -> tuple[Array, Array]:
@@ -129,7 +139,9 @@ def _tally(each: int, stop: int) -> Callable[[Any, State, Array, Array], tuple[A
 
         blank = (jnp.zeros((games * each, 3), jnp.int32), sums.blank)
         policy = light_policy if weights is None else patterns.policy(weights)
-        table, owned = engine.run(states, seeds, each, policy, collect, blank, lanes, first[0])
+        table, owned = engine.run(
+            states, seeds, each, policy, collect, blank, lanes, first[0], in_kernel
+        )
         return table.reshape(games, each, 3), sums.total(owned)
 
     @jax.jit

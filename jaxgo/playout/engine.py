@@ -1,12 +1,14 @@
 """Running many playouts in a fixed number of lanes.
 
 Playouts differ in length, so every few moves the finished lanes hand in their results and take up
-the next playouts. Memory depends on the number of lanes, not of playouts.
+the next playouts. Memory depends on the number of lanes, not of playouts. In a kernel nothing is
+refilled: each lane keeps one playout in registers, from its first move to its count.
 
 A move has no loop of its own, whose test would cost a GPU a round trip to the host. A capture that
 saves several chains at once makes its lane sit out a turn for each but the first.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,6 +18,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxgo import kernels
 from jaxgo.go.batching import batch_last, keep_stages, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, is_empty
 from jaxgo.go.chains import Position, empty_points, keep_stopped, place_stone, rescue_one
@@ -78,17 +81,15 @@ def run(
     results: Any,
     width: int,
     first: ArrayLike = 0,
+    in_kernel: bool = False,
 ) -> Any:
     """Play `each` playouts from every game of a batch in `width` lanes, into `results`.
 
     A playout's moves depend only on its game, that game's two words of `seeds`, and its number,
     counted from `first`.
     """
-    rules, grid = states.rules, grid_of(states)
-    jobs = len(seeds) * each
-    limit = move_limit(rules)
-    first_notes, choose = watchful(policy)
-    starts = _starts(states, seeds)._replace(notes=first_notes(states))
+    rules, jobs, policy = states.rules, len(seeds) * each, watchful(policy)
+    starts = _starts(states, seeds)._replace(notes=policy.first_notes(states))
 
     def take_up(job: Array) -> Lanes:
         game = jnp.minimum(job // each, len(seeds) - 1)
@@ -100,10 +101,42 @@ def run(
             passes=jnp.where(job < jobs, start.passes, 2),
         )
 
+    def wave(number: Array, results: Any) -> Any:
+        job = jnp.minimum(number * width + jnp.arange(width, dtype=jnp.int32), jobs)
+        played = kernels.as_kernel(functools.partial(_to_the_end, rules, policy), take_up(job))
+        return collect(results, played)
+
+    def stretch(carry: tuple[Lanes, Array, Any]) -> tuple[Lanes, Array, Any]:
+        now, next_job, results = carry
+        now = _moves(rules, policy, now, _stretch(rules))
+        done = _is_done(rules, now)
+        job = jnp.where(done, now.job, jobs)
+        results = collect(results, _counted(rules, now)._replace(job=job))
+
+        queue = jnp.cumsum(done, dtype=jnp.int32)
+        fresh = take_up(jnp.minimum(next_job + queue - 1, jobs))
+        now = jax.tree.map(
+            lambda new, old: lax.select(jnp.broadcast_to(done, old.shape), new, old), fresh, now
+        )
+        return now, jnp.minimum(next_job + queue[-1], jobs), results
+
+    if in_kernel:
+        return lax.fori_loop(np.int32(0), np.int32(-(-jobs // width)), wave, results)
+    # Under `shard_map`, a loop's carry must vary by device from the start.
+    zero = (seeds[0, 0] & 0).astype(jnp.int32) + (states.move_number[0] + first) * 0
+    opening = take_up(jnp.arange(width, dtype=jnp.int32) + zero)
+    start = jax.tree.map(lambda x: x + zero.astype(x.dtype), (opening, jnp.int32(width), results))
+    return lax.while_loop(lambda carry: carry[0].job.min() < jobs, stretch, start)[2]
+
+
+def _moves(rules: Rules, policy: Watchful, now: Lanes, turns: int) -> Lanes:
+    """Let every lane move this many times, unless it has ended or has chains waiting."""
+    grid = Grid(*rules.size)
+
     def move(turn: Array, now: Lanes) -> Lanes:
         random = random_bits(now.seed, now.length)
-        point, notes = choose(grid, now.position, now.last, random, now.notes)
-        cap = (keep_stages(turn) - turn + limit).astype(jnp.int32)
+        point, notes = policy.choose(grid, now.position, now.last, random, now.notes)
+        cap = (keep_stages(turn) - turn + move_limit(rules)).astype(jnp.int32)
         moved = _may_move(now.waiting, now.passes, now.length, cap)
         point, last, passes, length = _count_move(moved, point, now.last, now.passes, now.length)
         position, _, waiting = place_stone(grid, now.position, point)
@@ -113,36 +146,38 @@ def run(
             position=position, waiting=waiting, last=last, passes=passes, length=length, notes=notes
         )
 
-    def stretch(carry: tuple[Lanes, Array, Any]) -> tuple[Lanes, Array, Any]:
-        now, next_job, results = carry
-        now = lax.fori_loop(0, _stretch(rules), move, now)
-        done = (now.passes >= 2) | (now.length >= limit)
-        black = ((now.first_to_play == BLACK) == (now.length % 2 == 0))[None, None]
-        stones = jnp.stack([now.position.mine, now.position.theirs])
-        # Full boards cost the flood fill nothing.
-        stones = jnp.where(
-            done[None, None], jnp.where(black, stones, stones[::-1]), grid.board[None]
-        )
-        job = jnp.where(done, now.job, jobs)
-        results = collect(results, Finished(job, areas(grid, stones), now.length, now.passes < 2))
+    return lax.fori_loop(np.int32(0), np.int32(turns), move, now)
 
-        queue = jnp.cumsum(done, dtype=jnp.int32)
-        fresh = take_up(jnp.minimum(next_job + queue - 1, jobs))
-        now = jax.tree.map(
-            lambda new, old: lax.select(jnp.broadcast_to(done, old.shape), new, old), fresh, now
-        )
-        return now, jnp.minimum(next_job + queue[-1], jobs), results
 
-    # Under `shard_map`, a loop's carry must vary by device from the start.
-    zero = (seeds[0, 0] & 0).astype(jnp.int32) + (states.move_number[0] + first) * 0
-    opening = take_up(jnp.arange(width, dtype=jnp.int32) + zero)
-    start = jax.tree.map(lambda x: x + zero.astype(x.dtype), (opening, jnp.int32(width), results))
-    return lax.while_loop(lambda carry: carry[0].job.min() < jobs, stretch, start)[2]
+def _is_done(rules: Rules, now: Lanes) -> Array:
+    return (now.passes >= 2) | (now.length >= move_limit(rules))
+
+
+def _counted(rules: Rules, now: Lanes) -> Finished:
+    """The results of the lanes that are done."""
+    grid = Grid(*rules.size)
+    black = ((now.first_to_play == BLACK) == (now.length & 1 == 0))[None, None]
+    stones = jnp.stack([now.position.mine, now.position.theirs])
+    stones = jnp.where(black, stones, stones[::-1])
+    # Full boards cost the flood fill nothing.
+    stones = jnp.where(_is_done(rules, now)[None, None], stones, grid.board[None])
+    return Finished(now.job, areas(grid, stones), now.length, now.passes < 2)
+
+
+def _to_the_end(rules: Rules, policy: Watchful, start: Lanes) -> Finished:
+    """The kernel. A test of the loop makes its threads wait for each other, so tests are few."""
+    play = functools.partial(_moves, rules, policy, turns=4)
+    return _counted(rules, lax.while_loop(lambda now: ~_is_done(rules, now).all(), play, start))
 
 
 def move_limit(rules: Rules) -> int:
     """Simple ko lets a playout cycle, so it is cut off after this many moves of its own."""
     return max(3 * rules.pass_move, 64)
+
+
+def kernel_lanes(grid: Grid) -> int:
+    """Several times what a card holds at once, so that a wave's last blocks matter little."""
+    return 1 << 19 if grid.words <= 4 else 1 << 18
 
 
 def lanes(grid: Grid) -> int:

@@ -1,17 +1,20 @@
 """Judging positions without a network, by one playout each."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxgo import kernels
 from jaxgo.go.batching import batch_first, batch_last, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, count
 from jaxgo.go.chains import Position, empty_points, place
 from jaxgo.go.evaluation import Evaluation, as_if_unfinished, expected_komi
 from jaxgo.go.mixing import mix
+from jaxgo.go.rules import Rules
 from jaxgo.go.scoring import area_lead, areas, outcome
 from jaxgo.go.state import State, grid_of, is_over, pass_would_end, to_play
 from jaxgo.playout import patterns
@@ -53,7 +56,10 @@ class Rollouts:
         policy = patterns.policy(params) if self.patterns else plain
         # A count by territory needs a finished game's dead stones.
         start = as_if_unfinished(states) if states.rules.scoring == "territory" else states
-        owned, first = _play_out(policy, start, seeds)
+        play_out = functools.partial(_play_out, states.rules, policy)
+        if kernels.are_on() and kernels.fits(grid, states, seeds) and not self.patterns:
+            play_out = functools.partial(kernels.as_kernel, play_out)
+        owned, first = play_out(_start(start), seeds, policy.first_notes(start))
         lead = area_lead(states.rules, owned).astype(jnp.float32) - mover * expected_komi(states)
         logits, can_win = self._logits(params, seeds, states)
         return Evaluation(
@@ -113,10 +119,11 @@ def _start(states: State) -> _Lanes:
     return _Lanes(position._replace(ko=banned), last, passes, passes * 0, (banned & 0, banned & 0))
 
 
-def _play_out(policy: Watchful, states: State, seeds: Array) -> tuple[Points, Points]:
+def _play_out(
+    rules: Rules, policy: Watchful, lanes: _Lanes, seeds: Array, notes: Any
+) -> tuple[Points, Points]:
     """For the player who starts and the other: their final areas, and where each played first."""
-    grid = grid_of(states)
-    limit = move_limit(states.rules)
+    grid, limit = Grid(*rules.size), move_limit(rules)
 
     def move(carry: tuple[_Lanes, Array, Any]) -> tuple[_Lanes, Array, Any]:
         now, turn, notes = carry
@@ -128,8 +135,7 @@ def _play_out(policy: Watchful, states: State, seeds: Array) -> tuple[Points, Po
     def is_going(carry: tuple[_Lanes, Array, Any]) -> Array:
         return (carry[0].passes.min() < 2) & (carry[1] < limit)
 
-    start = (_start(states), jnp.uint32(0), policy.first_notes(states))
-    end = lax.while_loop(is_going, move, start)[0]
+    end = lax.while_loop(is_going, move, (lanes, jnp.uint32(0), notes))[0]
     owned = areas(grid, jnp.stack([end.position.mine, end.position.theirs]))
     return jnp.where((end.length & 1)[None, None], owned[::-1], owned), jnp.stack(end.first)
 

@@ -1,0 +1,198 @@
+"""From a JAX function of one game to a `Program`.
+
+The jaxpr is interpreted with each array as a NumPy grid of words. Slices, pads and broadcasts then
+cost nothing, and what works on whole arrays becomes one step for each word.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import core
+
+from jaxgo.kernels.program import Builder, Program, Register, Word
+
+_SIGN = -(2**31)
+_REDUCTIONS = {"sum": "add", "or": "or", "and": "and", "max": "max", "min": "min"}
+
+
+def unroll(function: Callable[..., Any], shapes: Sequence[Any]) -> tuple[Program, Any]:
+    """The program for arguments of these shapes, and the shapes of its results."""
+    traced, results = jax.make_jaxpr(function, return_shape=True)(*shapes)
+    build = Builder()
+    arguments = [Register() for shape in traced.in_avals for _ in range(shape.size)]
+    grids = _interpret(build, traced, _shaped(arguments, traced.in_avals))
+    return build.program(arguments, _flat(grids)), results
+
+
+def _interpret(build: Builder, closed: Any, arguments: Sequence[np.ndarray]) -> list[np.ndarray]:
+    jaxpr = closed.jaxpr
+    given = [*map(_constant, closed.consts), *arguments]
+    grids = dict(zip([*jaxpr.constvars, *jaxpr.invars], given, strict=True))
+
+    def read(name: Any) -> np.ndarray:
+        return _constant(name.val) if isinstance(name, core.Literal) else grids[name]
+
+    for equation in jaxpr.eqns:
+        results = _apply(build, equation, [read(name) for name in equation.invars])
+        results = results if equation.primitive.multiple_results else [results]
+        for name, result in zip(equation.outvars, results, strict=True):
+            grids[name] = np.asarray(result, object).reshape(name.aval.shape)
+    return [read(name) for name in jaxpr.outvars]
+
+
+def _apply(build: Builder, equation: Any, grids: list[np.ndarray]) -> Any:
+    name, options = equation.primitive.name, equation.params
+    match name:
+        case "jit" | "pjit":
+            return _interpret(build, options["jaxpr"], grids)
+        case "platform_index":  # the default, in which `stage` does nothing
+            return len(options["platforms"]) - 1
+        case "cond" if isinstance(branch := grids[0].item(), int):
+            return _interpret(build, options["branches"][branch], grids[1:])
+        case "while":
+            return _while(build, options, grids)
+        case "scan":
+            return _scan(build, options, grids)
+    if (moved := _moved(name, options, grids, equation.outvars[0].aval.shape)) is not None:
+        return moved
+    source, target = equation.invars[-1].aval.dtype, equation.outvars[0].aval.dtype
+    if kind := _REDUCTIONS.get(name.removeprefix("reduce_") * name.startswith("reduce_")):
+        combine: Any = np.frompyfunc(functools.partial(_word, build, kind, source, target), 2, 1)
+        axes = sorted(options["axes"], reverse=True)
+        return functools.reduce(lambda grid, axis: combine.reduce(grid, axis), axes, grids[0])
+    return np.frompyfunc(functools.partial(_word, build, name, source, target), len(grids), 1)(
+        *grids
+    )
+
+
+def _moved(name: str, options: Any, grids: list[np.ndarray], shape: tuple[int, ...]) -> Any:
+    """The result of an operation that only moves words about; None for any other."""
+    match name:
+        case "iota":
+            return np.indices(shape)[options["dimension"]].astype(object)
+        case "reshape" | "squeeze" | "copy" if not options.get("dimensions") or name == "squeeze":
+            return grids[0]
+        case "broadcast_in_dim":
+            sides = dict(zip(options["broadcast_dimensions"], grids[0].shape, strict=True))
+            return np.broadcast_to(
+                grids[0].reshape([sides.get(a, 1) for a in range(len(shape))]), shape
+            )
+        case "slice":
+            strides = options["strides"] or [1] * len(shape)
+            return grids[0][
+                *map(slice, options["start_indices"], options["limit_indices"], strides)
+            ]
+        case "concatenate":
+            return np.concatenate(grids, options["dimension"])
+        case "stack":
+            return np.stack(grids, options["axis"])
+        case "unstack":
+            return list(np.moveaxis(grids[0], options["axis"], 0))
+        case "split":
+            return np.split(grids[0], np.cumsum(options["sizes"])[:-1], options["axis"])
+        case "transpose":
+            return grids[0].transpose(options["permutation"])
+        case "rev":
+            return np.flip(grids[0], options["dimensions"])
+        case "pad":
+            padded = np.full(shape, grids[1].item(), object)
+            for index in np.ndindex(grids[0].shape):
+                pads = zip(index, options["padding_config"], strict=True)
+                place = tuple(low + at * (gap + 1) for at, (low, _, gap) in pads)
+                if all(0 <= at < side for at, side in zip(place, shape, strict=True)):
+                    padded[place] = grids[0][index]
+            return padded
+    return None
+
+
+def _word(build: Builder, name: str, source: np.dtype, target: np.dtype, *words: Word) -> Word:
+    """One element of an elementwise operation."""
+    if name == "convert_element_type":
+        return _converted(build, words[0], source, target)
+    if name == "select_n" and len(words) == 3:
+        return build("select", words[0], words[2], words[1])
+    if name in ("eq", "ne", "lt", "gt", "le", "ge"):
+        return _compared(build, name, source, *words)
+    if name in ("and", "or", "xor"):
+        return build(name, *words)
+    if name == "not":
+        return build("xor", words[0], -1)
+    if source in (np.int32, np.uint32):
+        if name in ("add", "sub", "mul", "population_count", "clz"):
+            return build(name, *words)
+        if name == "neg":
+            return build("sub", 0, words[0])
+        if name in ("max", "min") and source == np.int32:
+            return build(name, *words)
+        if name.startswith("shift_"):
+            return _shifted(build, name, *words)
+    raise NotImplementedError(f"a kernel cannot hold {name} of {source}")
+
+
+def _compared(build: Builder, name: str, dtype: np.dtype, a: Word, b: Word) -> Word:
+    if name in ("eq", "ne"):
+        flag = build("eq", a, b)
+    else:
+        if dtype.kind != "i":
+            a, b = build("xor", a, _SIGN), build("xor", b, _SIGN)
+        flag = build("lt", a, b) if name in ("lt", "ge") else build("lt", b, a)
+    return build("xor", flag, -1) if name in ("ne", "ge", "le") else flag
+
+
+def _shifted(build: Builder, name: str, word: Word, bits: Word) -> Word:
+    """XLA defines a shift by 32 or more, and the rules count on that. A card does not."""
+    beyond = build(name, word, 31) if name == "shift_right_arithmetic" else 0
+    is_short = _compared(build, "lt", np.dtype(np.uint32), bits, 32)
+    return build("select", is_short, build(name, word, build("and", bits, 31)), beyond)
+
+
+def _converted(build: Builder, word: Word, source: np.dtype, target: np.dtype) -> Word:
+    if source == target:
+        return word
+    if target.kind == "b":
+        return _compared(build, "ne", source, word, 0)
+    if target not in (np.int32, np.uint32) or source.kind == "f":
+        raise NotImplementedError(f"a kernel cannot turn {source} into {target}")
+    return build("and", word, 1) if source.kind == "b" else word
+
+
+def _while(build: Builder, options: Any, grids: list[np.ndarray]) -> list[np.ndarray]:
+    tests, start = options["cond_nconsts"], options["cond_nconsts"] + options["body_nconsts"]
+
+    def with_flag(carry: list[np.ndarray]) -> list[Word]:
+        return _flat([*_interpret(build, options["cond_jaxpr"], grids[:tests] + carry), *carry])
+
+    def body(words: Sequence[Word]) -> list[Word]:
+        carry = _shaped(words[1:], grids[start:])
+        return with_flag(_interpret(build, options["body_jaxpr"], grids[tests:start] + carry))
+
+    return _shaped(build.loop(None, with_flag(grids[start:]), body)[1:], grids[start:])
+
+
+def _scan(build: Builder, options: Any, grids: list[np.ndarray]) -> list[np.ndarray]:
+    """Only as `fori_loop` uses it: all that it returns is carried."""
+    start = len(grids) - len(options["jaxpr"].out_avals)
+
+    def body(words: Sequence[Word]) -> list[Word]:
+        carry = _shaped(words, grids[start:])
+        return _flat(_interpret(build, options["jaxpr"], grids[:start] + carry))
+
+    return _shaped(build.loop(options["length"], _flat(grids[start:]), body), grids[start:])
+
+
+def _constant(value: Any) -> np.ndarray:
+    value = np.asarray(value)
+    words = value.astype(np.int32, casting="same_kind")
+    return np.asarray(-words if value.dtype == bool else words).astype(object)
+
+
+def _flat(grids: Sequence[np.ndarray]) -> list[Word]:
+    return [word for grid in grids for word in grid.flat]
+
+
+def _shaped(words: Sequence[Word], likes: Sequence[Any]) -> list[np.ndarray]:
+    parts = np.split(np.array(words, object), np.cumsum([like.size for like in likes])[:-1])
+    return [part.reshape(like.shape) for part, like in zip(parts, likes, strict=True)]

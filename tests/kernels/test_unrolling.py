@@ -1,0 +1,68 @@
+"""An unrolled program computes what XLA does, on each machine that a CPU can run."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from jaxgo import kernels
+from jaxgo.kernels import pallas
+from jaxgo.kernels.unrolling import unroll
+from tests.diagrams import same
+
+EDGES = np.array([0, 1, 2, 31, 32, 33, 64, 2**31 - 1, 2**31, 2**32 - 32, 2**32 - 1], np.uint32)
+WORDS = np.concatenate([EDGES, np.random.default_rng(0).integers(2**32, size=9, dtype=np.uint32)])
+PAIRS = np.stack(np.meshgrid(WORDS, WORDS)).reshape(2, -1)
+
+
+def every_operation(pairs):
+    (a, b), (x, y) = pairs, pairs.astype(jnp.int32)
+    words = [a & b, a | ~b, a ^ b, a + b, 5 - a, a * b, a << b, a >> b, np.uint32(1) << b, a >> 32]
+    words += [lax.population_count(a), lax.clz(a), jnp.where(a < b, a, 7), pairs[::-1][0]]
+    signed = [x >> y, -x, jnp.maximum(x, y), jnp.minimum(x, 3), (x < y).astype(jnp.int32)]
+    flags = [a < b, a >= b, x <= y, x > y, a == b, x != 0, a.astype(bool) & ~(a > 40)]
+    padded = lax.pad(pairs, np.uint32(9), [(-1, 2, 1), (0, 0, 0)])
+    return words, signed, flags, padded, pairs.sum(0, dtype=jnp.uint32), jnp.stack(flags).any(0)
+
+
+def bit_length(pairs):
+    """Its lanes need different numbers of turns, and it has a loop in a loop."""
+
+    def halve(_, carry):
+        return carry[0] >> 1, carry[1] + (carry[0] != 0).astype(jnp.int32)
+
+    def stretch(carry):
+        return lax.fori_loop(np.int32(0), np.int32(3), halve, carry)
+
+    start = (pairs[0], jnp.zeros_like(pairs[0], jnp.int32))
+    return lax.while_loop(lambda carry: (carry[0] != 0).any(), stretch, start)[1]
+
+
+@pytest.mark.parametrize("function", [every_operation, bit_length])
+def test_numpy_and_pallas_agree_with_xla(function):
+    assert same(kernels.as_kernel(function, PAIRS), jax.jit(function)(PAIRS))
+    program, _ = unroll(function, [jax.ShapeDtypeStruct((2, 1), jnp.uint32)])
+    words = PAIRS.view(np.int32)
+    assert same(
+        pallas.on_tpu(program, jnp.asarray(words), interpret=True), program.with_numpy(words)
+    )
+
+
+def test_the_gpus_population_count():
+    counts = pallas._population_count(jnp.asarray(WORDS.view(np.int32)))
+    assert counts.tolist() == [word.bit_count() for word in WORDS.tolist()]
+
+
+@pytest.mark.parametrize("function", [lambda x: x * 0.5, lambda x: x.astype(jnp.int8), jnp.sort])
+def test_what_a_kernel_cannot_hold_is_refused(function):
+    with pytest.raises(NotImplementedError, match="a kernel cannot"):
+        kernels.as_kernel(function, PAIRS)
+
+
+def test_the_setting(monkeypatch):
+    monkeypatch.delenv("JAXGO_KERNELS", raising=False)
+    assert not kernels.are_on()
+    monkeypatch.setenv("JAXGO_KERNELS", "maybe")
+    with pytest.raises(ValueError, match="on or off"):
+        kernels.are_on()
