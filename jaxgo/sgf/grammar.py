@@ -32,6 +32,14 @@ _GAME_CONTENT = re.compile(r"(?:;\s*+[BW]|A[BW])\[[a-zA-Z]{2}\]")
 _FIRST_HALF = re.compile(r"(?:[^\\:]++|\\.)*+(?=:)", re.DOTALL)
 _BALANCED = re.compile(r"\[((?:[^\\\[\]]++|\\.|\[[^\[\]]*+\])*+)\]", re.DOTALL)
 _SWALLOWED = re.compile(r"(?<![A-Za-z])[A-Z]{1,2}\[[^\[\]]*+\Z")
+_SWALLOWED_START = re.compile(r"\(\s*+;\s*+[A-Za-z]++\s*+\[[^\[\]]*+\Z")
+_PROPERTY = re.compile(r"\s*+[A-Za-z]++\s*+\[")
+# A first node with a property that no variation has. One that a comment quotes has "\]" for "]".
+_ROOT = re.compile(
+    r"""\(\s*+;(?:[^;()\[\]]|\[(?:[^\\\[\]]|\\[^\[])*+\])*?
+    (?<![A-Za-z])(?:GM|FF|SZ|CA|AP|PB|PW)\s*+\[(?![^\[\]]*+(?<=\\))""",
+    re.VERBOSE,
+)
 
 _TEXTS = frozenset({"C", "GC", "N", "PB", "PW", "GN", "EV", "PC", "SO", "CP", "AN", "US"})
 _POINT_LISTS = frozenset({"AB", "AE", "AW", "TB", "TW"})
@@ -56,21 +64,33 @@ _LONG_NAMES = {
 }
 
 
-def parse_trees(text: str) -> Iterator[tuple[Tree, list[str]]]:
-    """Each game tree of a collection, with a warning for each kind of slip met in it."""
+def parse_trees(text: str) -> Iterator[tuple[Tree, list[str]] | SgfError]:
+    """Each game tree of a collection, with a warning for each kind of slip met in it.
+
+    A damaged game gives its fault instead, and reading goes on at the next root.
+    """
     source = _Source(unix_lines(text))
-    position = 0
+    position = read_to = 0
     while True:
         start = _GAME_START.search(source.text, position)
         end = start.start() if start else len(source.text)
         if stray := _GAME_CONTENT.search(source.text, position, end):
             cause = "moves or stones lie outside any game: a '(' is missing, or a ')' is too many"
-            raise SgfError(cause, source.at(stray.start()))
+            yield SgfError(cause, source.at(stray.start()))
+            position = source.next_root(end)
+            continue
         if not start:
             break
-        parser = _Parser(source)
-        tree, position = parser.game(end)
-        yield tree, list(parser.warnings.values())
+        parser = _Parser(source, end, is_rereading=end < read_to)
+        try:
+            tree = parser.game()
+        except SgfError as error:
+            yield parser.unclosed() if parser.inner_root else error
+            read_to = max(read_to, parser.position)
+            position = source.next_root(parser.inner_root or parser.position)
+        else:
+            yield tree, list(parser.warnings.values())
+            position = parser.position
     if not position:
         empty = not source.text.strip()
         raise SgfError("the file is empty" if empty else "no SGF game found: one starts with '(;'")
@@ -129,19 +149,30 @@ class _Source:
 
     def at(self, position: int) -> str:
         # Counting on from the last place keeps many warnings from taking quadratic time.
-        if position < self._position:
-            self._position, self._line, self._line_start = 0, 1, 0
-        self._line += self.text.count("\n", self._position, position)
-        self._line_start = (self.text.rfind("\n", self._position, position) + 1) or self._line_start
+        if position >= self._position:
+            lines = self.text.count("\n", self._position, position)
+        else:
+            lines = -self.text.count("\n", position, self._position)
+        if lines:
+            self._line += lines
+            self._line_start = self.text.rfind("\n", 0, position) + 1
         self._position = position
         return f"line {self._line}, column {position - self._line_start + 1}"
 
+    def next_root(self, position: int) -> int:
+        root = _ROOT.search(self.text, position)
+        return root.start() if root else len(self.text)
+
 
 class _Parser:
-    """Reads one game."""
+    """Reads the game whose bracket opens at `position`, and leaves that where it stopped.
 
-    def __init__(self, source: _Source) -> None:
-        self.source = source
+    Some sound files repeat a root's properties in a variation, so only a later fault shows that a
+    new game began there. A game within a damaged one gets no such doubt, which keeps time linear.
+    """
+
+    def __init__(self, source: _Source, position: int, is_rereading: bool) -> None:
+        self.source, self.position, self.is_rereading = source, position, is_rereading
         self.warnings: dict[str, str] = {}
         self.brackets: list[_Open] = []
         self.nodes: list[Node] = []
@@ -149,16 +180,17 @@ class _Parser:
         self.name = ""
         self.value_start = 0
         self.items = 0
+        self.last_open = position
         self.inner_root: int | None = None
 
-    def game(self, position: int) -> tuple[Tree, int]:
-        """The tree whose bracket opens at `position`, and the position after it."""
+    def game(self) -> Tree:
         text, next_token = self.source.text, _TOKEN.match
         while True:
-            token = next_token(text, position)
+            token = next_token(text, self.position)
             assert token and token.lastgroup
             kind = token.lastgroup
             start, position = token.span(kind)
+            self.position = position
             self.count(1, start)
             if kind == "property":
                 if token["node"]:
@@ -191,11 +223,11 @@ class _Parser:
                 self.open(start, is_written=True)
             elif token[kind] == ")":
                 if tree := self.close():
-                    return tree, position
+                    return tree
             elif token[kind]:
-                position = self.mend(start)
+                self.position = self.mend(start)
             else:
-                return self.close_all(), position
+                return self.close_all()
 
     def count(self, items: int, position: int) -> None:
         self.items += items
@@ -211,11 +243,16 @@ class _Parser:
             self.end_node(another_at=start)
             self.node = {}
         if name in ("GM", "FF", "SZ") and len(self.brackets) > 1 and self.inner_root is None:
-            self.inner_root = start
+            self.inner_root = self.last_open
+            if self.is_rereading:
+                raise self.unclosed()
         self.name = name
         self.node.setdefault(name, [])
 
     def add_value(self, raw: str, start: int) -> list[str]:
+        if "[" in raw and (root := self.swallowed_root(raw, start)):
+            self.position = root
+            raise self.error("a new game starts inside this value: its ']' is missing", start)
         if self.node is None or not self.name:
             raise self.error(f"the value [{excerpt(raw)}] has no property name before it", start)
         if "[" in raw and _swallows_a_property(raw):
@@ -225,6 +262,14 @@ class _Parser:
         self.node[self.name].append(_value(self.name, raw) if "\\" in raw else raw)
         self.value_start = start
         return self.node[self.name]
+
+    def swallowed_root(self, raw: str, start: int) -> int | None:
+        """Where the next game starts, if this value was cut and ran on to that game's first "]"."""
+        text, end = self.source.text, start + 1 + len(raw)
+        found = _SWALLOWED_START.search(text, start, end)
+        # Text may itself end like that, so it takes a second property to show a root.
+        is_text = self.name in _TEXTS and not _PROPERTY.match(text, end + 1)
+        return found.start() if found and not is_text and _ROOT.match(text, found.start()) else None
 
     def end_node(self, another_at: int | None = None) -> None:
         if self.node is not None:
@@ -238,6 +283,7 @@ class _Parser:
     def open(self, position: int, is_written: bool) -> None:
         if len(self.brackets) >= MAX_DEPTH:
             raise self.error(f"variations may nest {MAX_DEPTH:,} deep at most", position)
+        self.last_open = position
         self.brackets.append(_Open(len(self.nodes), [], is_written))
 
     def close(self) -> Tree | None:
@@ -264,18 +310,23 @@ class _Parser:
         return None
 
     def close_all(self) -> Tree:
-        if self.inner_root is not None:
-            cause = "a new game seems to start inside the last one: a ')' is missing before it"
-            raise self.error(cause, self.inner_root)
+        if self.inner_root:
+            raise self.unclosed()
         self.warn("the last ')' is missing, so the file may be cut short", len(self.source.text))
         while not (tree := self.close()):
             pass
         return tree
 
+    def unclosed(self) -> SgfError:
+        assert self.inner_root
+        cause = "a new game seems to start inside the last one: a ')' is missing before it"
+        return self.error(cause, self.inner_root)
+
     def mend(self, start: int) -> int:
         """Deal with text that the grammar does not allow, and say where to go on."""
         text = self.source.text
         if text[start] == "[":
+            self.position = len(text)
             raw = text[start + 1 :].rstrip(") \t\n\x1a")
             is_whole = self.name in ("B", "W") and len(raw) == 2
             if not is_whole and (self.name not in _TEXTS or "]" in raw):

@@ -62,7 +62,7 @@ def from_tree(tree: Tree) -> Record:
 
 
 def games_in(data: bytes | str, file: str, encoding: str | None) -> Iterator[Record | SgfError]:
-    """Each game, or why it cannot be read. Only a fault in the brackets hides the later games."""
+    """Each game, or why it cannot be read. A damaged game does not hide the later ones."""
     if not isinstance(data, bytes | bytearray | str):
         raise TypeError(f"expected SGF as bytes or text, not {type(data).__name__}")
     try:
@@ -70,9 +70,13 @@ def games_in(data: bytes | str, file: str, encoding: str | None) -> Iterator[Rec
             raise SgfError(TOO_LARGE)
         text, warnings = (data, []) if isinstance(data, str) else decode(bytes(data), encoding)
         other = server_tree(text)
-        for index, (tree, slips) in enumerate([other] if other else parse_trees(text)):
+        for index, parsed in enumerate([other] if other else parse_trees(text)):
             if index == MAX_GAMES:
                 raise SgfError(TOO_MANY)
+            if isinstance(parsed, SgfError):
+                yield SgfError(parsed.cause, parsed.place, file)
+                continue
+            tree, slips = parsed
             try:
                 yield _Reader(tree, warnings + slips).record(file, index)
             except SgfError as error:

@@ -1,12 +1,14 @@
 """Files as they are really saved read like the clean file, or are refused with the cause."""
 
 import pickle
+import time
 
 import numpy as np
 import pytest
 
 from jaxgo import BLACK, WHITE, Rules, sgf
 from jaxgo.sgf import errors
+from jaxgo.sgf.reader import games_in
 
 CLEAN = "(;GM[1]SZ[9]RU[Japanese]KM[6.5]PB[Ann]RE[B+2.5]AB[cc][dc]AW[gg]\n;W[ee]C[hi]\n;B[fe];W[])"
 
@@ -99,6 +101,34 @@ def test_another_spelling_reads_the_same_and_is_written_back(old, new):
 def test_a_refusal_gives_the_file_the_place_and_the_cause(text, message):
     with pytest.raises(sgf.SgfError, match=f"^x.sgf: .*{message}"):
         sgf.parse(text, file="x.sgf")
+
+
+def names_in(text):
+    return [getattr(game, "black", "damaged") for game in games_in(text, "", None)]
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_a_game_cut_anywhere_hides_no_other(gap):
+    first = "(;GM[1]SZ[5]C[a (;GM[1\\]SZ[9\\]) b];B[aa](;W[bb]C[cut off])(;W[cc]))"
+    others = f"{gap}(;GM[1]SZ[5]PB[two];B[bb]){gap}(;PB[three]SZ[5];B[cc])"
+    for length in range(len("(;GM["), len(first)):
+        assert names_in(first[:length] + others) == ["damaged", "two", "three"], first[:length]
+
+
+@pytest.mark.parametrize(
+    "text", ["C[(;GM[1\\]SZ[9\\];B[aa\\])]N[x]", "C[it starts (;GM[1]", "(;SZ[5];W[bb])(;W[cc])"]
+)
+def test_a_sound_game_that_seems_to_hold_another_is_not_split(text):
+    assert names_in(f"(;SZ[5]PB[one];B[aa]{text})(;PB[two])") == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    "damaged", ["(;SZ[5];B[aa]", "(;SZ[5]C[cut", "(;SZ[5](;SZ[5]?", "(;SZ[5]);B[aa])", "(;GM["]
+)
+def test_damage_to_every_game_takes_linear_time(damaged):
+    start = time.process_time()
+    names_in((damaged + " " * 200) * 5_000)
+    assert time.process_time() - start < 10
 
 
 def test_a_move_that_a_comment_may_have_swallowed_is_pointed_out():
