@@ -41,9 +41,12 @@ def final_count(position: Position, marks: str | None, recorded: str) -> dict[st
             territory, table = agreed, their_table
     # Marks must bring back every dead stone. With none to make, the living stones stand in.
     owners = np.where(dead, -stones, territory)
+    # Marks can close any border, by calling all beyond it dead, so they do not finish a game.
+    over = bool(position.board.view.end)
+    settled = counted.settled if marks is None else over or recorded or count(state).settled
     return {
         "result": result_by_count(_lead(table)),
-        "over": bool(position.board.view.end),
+        "over": over,
         "agrees": _lead(table) == margin,
         "parts": table,
         "dead": np.flatnonzero(dead).tolist(),
@@ -51,7 +54,7 @@ def final_count(position: Position, marks: str | None, recorded: str) -> dict[st
         "marks": points_text(owners if owners.any() else stones),
         # Only the method has an opinion on these two.
         "doubtful": np.flatnonzero(counted.doubtful).tolist(),
-        "settled": counted.settled or marks is not None,
+        "settled": bool(settled),
     }
 
 

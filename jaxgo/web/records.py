@@ -5,9 +5,7 @@ A tree travels as a flat list, since it may be deeper than JSON readers go.
 
 import datetime
 import itertools
-import re
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -24,10 +22,6 @@ from jaxgo.web.positions import MOST_NODES, Komi, Node
 
 MOST_BYTES = 1 << 20  # of a file
 _MOST_GAMES = 1000  # of a file
-# Just before a bracket whose first node has a property that only a root may have.
-_ROOT = re.compile(rb"(?=\(\s*+;[^;]{0,1000}?(?<![A-Z])(?:GM|FF|SZ)\[)")
-
-_Game = TypeVar("_Game")
 
 
 class NewGame(BaseModel):
@@ -94,21 +88,11 @@ def write(entries: Entries) -> str:
 
 
 def _games(data: bytes) -> list[sgf.Record | sgf.SgfError]:
-    games = _at_most(games_in(data, "", None))
-    if games and isinstance(games[-1], sgf.SgfError):
-        # A fault in the brackets hides the later games, so each is tried from its own root.
-        parts = _at_most(part for part in _ROOT.split(data) if b"(" in part)
-        if len(parts) > len(games):
-            games = _at_most(game for part in parts for game in games_in(part, "", None))
+    games = list(itertools.islice(games_in(data, "", None), _MOST_GAMES + 1))
+    if len(games) > _MOST_GAMES:
+        raise ValueError(f"the page opens files of up to {_MOST_GAMES:,} games")
     too_large = sgf.SgfError(f"the page opens games of up to {MOST_NODES:,} nodes")
     return [too_large if _nodes_in(game) > MOST_NODES else game for game in games]
-
-
-def _at_most(games: Iterable[_Game]) -> list[_Game]:
-    first = list(itertools.islice(games, _MOST_GAMES + 1))
-    if len(first) > _MOST_GAMES:
-        raise ValueError(f"the page opens files of up to {_MOST_GAMES:,} games")
-    return first
 
 
 def _nodes_in(game: sgf.Record | sgf.SgfError) -> int:

@@ -127,8 +127,7 @@ def test_a_full_storage_is_named_and_the_game_is_not_dropped_unasked(visit):
 def test_a_trial_after_the_end_is_a_variation(visit, ending):
     page = visit()
     new_game(page, W="")
-    for number, name in enumerate(WALLS, 1):
-        play(page, name, number)
+    play_all(page, WALLS)
     if ending == "passes":
         pass_twice(page)
     else:
@@ -151,6 +150,69 @@ def test_a_trial_after_the_end_is_a_variation(visit, ending):
     press(page, "Undo")
     shows(page, "Not saved")
     assert download(page) == finished
+
+
+def play_all(page, names, after=0):
+    for number, name in enumerate(names, after + 1):
+        play(page, name, number)
+
+
+def test_an_early_count_is_withdrawn_however_play_goes_on(visit):
+    page = visit()
+    new_game(page, W="", komi="0.5")
+
+    def count_and_mark(name):
+        press(page, "Count")
+        expect(page.locator("#tally")).to_be_visible()
+        settle(page)
+        click(page, name)
+        settle(page)
+
+    def has_no_count(file):
+        return not re.search(rb"T[BW]\[|VR\[|RE\[.\+\d", file)
+
+    play_all(page, ["C3", "D3", "C2", "A5"])
+    count_and_mark("A5")
+    assert "Too early" in page.inner_text("#status") and b"RE[" not in download(page)
+    press(page, "Count")
+    play_all(page, ["C4", "D2", "C1", "D1", "C5", "D4", "A3", "D5"], 4)
+    assert has_no_count(download(page))
+    press(page, "Count")
+    assert save(page).get_root().get("RE") == "B+4.5"
+    page.reload()
+    settle(page)
+    page.click("#back")
+    settle(page)
+    play(page, "E3", 12)
+    press(page, "Resign")
+    file = download(page)
+    game = mill.Sgf_game.from_bytes(file)
+    assert (game.get_root().get("RE"), moves_of(game)[-1]) == ("W+R", ("W", "E3"))
+    assert has_no_count(file)
+    count_and_mark("E3")
+    assert not has_no_count(download(page))
+    press(page, "Undo")
+    assert has_no_count(download(page))
+
+
+def test_a_reopened_game_gets_the_result_of_the_line_that_ends_it(visit):
+    page = visit()
+    reopen(page, ENDING)
+    play(page, "E1", 1)
+    page.click("#back")
+    pass_twice(page)
+    game = save(page)
+    assert game.get_root().get("RE") == "B+4.5" and len(moves_of(game)) == 2
+
+
+def test_older_collections_make_room_for_a_new_one(visit):
+    page = visit()
+    for number in range(6):
+        reopen(page, COLLECTION.replace("Two", f"Two{number}") + " " * 1_000_000)
+    page.reload()
+    settle(page)
+    page.select_option("#collection", "1")
+    expect(page.locator("#name-B")).to_have_text("Two5")
 
 
 def test_corrected_marks_and_their_result_come_back_from_the_file(visit):

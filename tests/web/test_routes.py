@@ -233,8 +233,8 @@ def test_a_servers_own_format_opens_and_saves_as_sgf(client, text):
 
 def test_a_damaged_game_with_no_root_of_its_own_is_still_listed(client):
     _, told = opened(client, "(;B[aa]?)(;SZ[5]PB[Two];B[bb](;GM[1]PB[Three])")
-    assert told["index"] == 1
-    assert [game.get("title", "").split(" ")[0] for game in told["games"]] == ["", "Two", "Three"]
+    assert told["index"] == 2
+    assert [game.get("title", "").split(" ")[0] for game in told["games"]] == ["", "", "Three"]
 
 
 def test_an_outside_program_plays(gnugo):

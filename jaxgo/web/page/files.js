@@ -15,6 +15,7 @@ export async function gameInCollection(game, index) {
   const { key, stem } = game.collection;
   const kept = keptGames().find(({ collection }) => collection?.key === key && collection.index === index);
   if (!kept && !bytesOf(game)) throw new Error("this browser had no room for the file; open it again");
+  if (kept && !bytesOf(kept)) giveBytes(kept, bytesOf(game));
   return kept ?? read(bytesOf(game), { key, stem }, index);
 }
 

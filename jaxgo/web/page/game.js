@@ -5,8 +5,8 @@
 //
 // A node also has `parent`, `children`, the child last visited (`chosen`) and `depth`. It may have
 // `added` (played here, not read from a file) with `by` (the seat), `isDue` (its count has yet to
-// be written down), `rate` (Black's win rate), and the server's `board`, `fault`, `analysis`,
-// `owners` and `count`.
+// be written down), `uncounted` (its TB, TW and `hadEnded` before it was first counted here),
+// `rate` (Black's win rate), and the server's `board`, `fault`, `analysis`, `owners` and `count`.
 
 import { Points, other } from "./points.js";
 
@@ -44,7 +44,8 @@ export class Game {
       terms, notes, name, seats, seconds, collection, isOwn, cameFinished, isSaved, isCounting,
       ahead: order.indexOf(this.line().at(-1)),
       current: order.indexOf(this.node),
-      nodes: flat(order, ({ props, added, by, isDue, rate }) => ({ props, added, by, isDue, rate })),
+      nodes: flat(order, ({ props, added, by, isDue, uncounted, rate }) =>
+        ({ props, added, by, isDue, uncounted, rate })),
     };
   }
 
@@ -147,6 +148,7 @@ export class Game {
 
   resign(colour, node = this.node) {
     const result = `${other(colour)}+R`;
+    this.#withdrawEarlyCounts();
     this.promote(node);
     if (this.cameFinished) node.props.VR = [result];
     else this.#setResult(node, result);
@@ -197,12 +199,35 @@ export class Game {
 
   /** Mark who owns each stone. The territory and the result follow with the count. */
   mark(node, dead) {
+    this.recordCount(node);
     // A result that the marks did not give, such as a resignation, does not change with them.
     if (this.isFresh(node, node.count) && node.count.agrees) this.#setResult(node, undefined);
     const isDead = new Set(dead);
     this.#setMarks(node, [...node.board.stones].map((stone, at) => (isDead.has(at) ? other(stone) : stone)));
     node.count &&= { ...node.count, dead, agrees: false };
+  }
+
+  /** Have the count written down when it comes. */
+  recordCount(node) {
+    const { TB, TW } = node.props;
+    node.uncounted ??= { TB, TW, hadEnded: Boolean(node.board.over || this.resultAt(node)) };
     node.isDue = true;
+  }
+
+  /** Take back the result and the marks that were made here. */
+  #withdraw(node) {
+    if (this.#ownResult(node)) this.#setResult(node, undefined);
+    if (!node.uncounted) return;
+    for (const name of ["TB", "TW"]) {
+      if (node.uncounted[name]) node.props[name] = node.uncounted[name];
+      else delete node.props[name];
+    }
+    node.uncounted = node.isDue = undefined;
+  }
+
+  /** A count made before the end stands only until play goes on, from whichever node. */
+  #withdrawEarlyCounts() {
+    for (const node of this.nodes()) if (node.uncounted?.hadEnded === false) this.#withdraw(node);
   }
 
   /** Whether the count on the screen is of a line that has no result. Save writes it down. */
@@ -213,9 +238,10 @@ export class Game {
 
   takeCount(node, count) {
     if (!this.isFresh(node, count)) return;
-    if (node.isDue && (count.over || count.settled)) {
+    const isTrue = count.over || count.settled || node.uncounted?.hadEnded;
+    if (node.isDue && (isTrue || this.#ownMarks(node))) {
       this.#setMarks(node, count.marks);
-      if (endsLine(node) && !this.resultAt(node)) {
+      if (isTrue && endsLine(node) && !this.resultAt(node)) {
         this.#setResult(node, count.result);
         this.#stateTerms();
         count.agrees = true;
@@ -252,6 +278,7 @@ export class Game {
 
   play(move) {
     const { node, turn } = this;
+    this.#withdrawEarlyCounts();
     let child = node.children.find((one) => moverOf(one) === turn && this.moveOf(one) === move);
     if (!child) {
       if (!node.children.length) this.#playOn(node);
@@ -265,17 +292,18 @@ export class Game {
     this.goTo(child);
   }
 
-  /** A count made before the end is withdrawn. A file's game ends at an empty node instead. */
+  /** A finished file's game keeps its ending, at an empty node. */
   #playOn(node) {
-    if (this.#ownResult(node)) this.#setResult(node, undefined);
+    if (this.#ownResult(node)) this.#withdraw(node);
     if (this.cameFinished && this.#isMainEnd(node)) grown(node, { props: {}, added: true });
   }
 
-  /** Until an own game has ended, its newest line is its main line. */
+  /** Until the main line has ended, the newest line goes before all that were played here. */
   promote(last) {
-    if (!this.isOwn || this.result || this.mainLine().at(-1).isDue) return;
+    if (this.cameFinished || this.result || this.mainLine().at(-1).isDue) return;
     for (let node = last; node.parent; node = node.parent) {
-      node.parent.children = [node, ...node.parent.children.filter((child) => child !== node)];
+      const { children } = node.parent;
+      if (children[0].added) node.parent.children = [node, ...children.filter((child) => child !== node)];
     }
   }
 
@@ -296,7 +324,8 @@ export class Game {
 
   undo() {
     const target = this.#hasPersonResigned ? this.node : this.#lastOwnMove().parent;
-    if (this.#ownResult(this.node)) this.#setResult(this.node, undefined);
+    this.#withdraw(this.node);
+    this.#withdrawEarlyCounts();
     for (let node = this.node; node !== target && !node.children.length; node = node.parent) {
       const left = node.parent.children.filter((child) => child !== node);
       const isOnlyTheEnd = left.length === 1 && left[0].added && isBare(left[0]);

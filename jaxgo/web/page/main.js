@@ -165,7 +165,7 @@ const clicks = {
   open: () => $("file").click(),
   games: () => showKept(game, begin),
   save: act(() => {
-    if (game.offersResult) game.node.isDue = true;
+    if (game.offersResult) game.recordCount(game.node);
     view.saving.add(game);
     if (runners.save.hasGivenUp) runners.save.drop();
   }),

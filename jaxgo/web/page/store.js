@@ -48,17 +48,29 @@ export const giveBytes = (game, bytes) => places.set(game, { ...places.get(game)
 
 const put = (key, text) => tried(() => (key in localStorage || localStorage.setItem(key, text), true));
 
+/** Collections make room, the oldest first, since their files can be opened again. */
+function squeeze(key, text) {
+  const files = () => keysOf(FILE).sort();
+  while (!put(key, text)) {
+    if (!files().length) return false;
+    localStorage.removeItem(files()[0]);
+  }
+  return true;
+}
+
 /** Whether the game, as it is now, could be kept. */
 export function keep(game) {
   const old = places.get(game) ?? {};
   const text = JSON.stringify({ format: FORMAT, ...game.toJSON() });
   const key = text === old.text ? old.key : newKey(GAME);
-  if (!put(key, text)) {
+  if (!squeeze(key, text)) {
     if (!isSpare(game)) tidy(0);
     if (!put(key, text)) return false;
   }
   places.set(game, { ...old, key, text });
   if (old.key && old.key !== key) localStorage.removeItem(old.key);
+  // Only a change makes room for a file, or two tabs could evict each other's for ever.
+  if (old.bytes && key !== old.key && !squeeze(game.collection.key, old.bytes)) tidy(1);
   if (old.bytes) put(game.collection.key, old.bytes);
   return true;
 }
