@@ -12,6 +12,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -20,6 +21,7 @@ LIMIT = 500 * 10**6  # bytes
 
 _COMPILED = "*-cache"
 _STAMP = ".checked"  # entries older than this file are known to be whole
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"  # how its frames begin
 _BLOCK = 4096  # what a disk gives the smallest file
 
 
@@ -58,24 +60,35 @@ def _mend(folder: Path) -> None:
     with contextlib.suppress(OSError):
         since = stamp.stat().st_mtime if stamp.exists() else 0
         for path, status in _entries(folder.glob(_COMPILED)):
-            with contextlib.suppress(FileNotFoundError):
-                if status.st_ctime >= since and not _is_whole(path.read_bytes()):
+            with contextlib.suppress(OSError):
+                if status.st_ctime >= since and _is_cut_short(path.read_bytes()):
                     path.unlink()
         stamp.touch()
         os.utime(stamp, (now - 2, now - 2))  # Some file systems count in twos of seconds.
 
 
-def _is_whole(entry: bytes) -> bool:
+def _is_cut_short(entry: bytes) -> bool:
+    """Only if that is certain: another Python, or another JAX, may read what we cannot."""
+    written = entry.rstrip(b"\0")  # A crash may leave zeros in place of the end.
+    if len(written) < len(_ZSTANDARD):
+        return True
+    with contextlib.suppress(Exception):  # Each decompressor has its own.
+        reader = _decompressor(entry)
+        reader.decompress(written)
+        with contextlib.suppress(Exception):
+            reader.decompress(entry[len(written) :])
+        return not reader.eof
+    return False
+
+
+def _decompressor(entry: bytes) -> Any:
     """JAX compresses with Zstandard where Python has it, and else with zlib."""
-    decompress = zlib.decompress
-    if entry.startswith(b"\x28\xb5\x2f\xfd"):
-        for name in ("zstandard", "compression.zstd"):
-            with contextlib.suppress(ImportError):
-                decompress = importlib.import_module(name).decompress
+    if not entry.startswith(_ZSTANDARD):
+        return zlib.decompressobj()
     try:
-        return bool(decompress(entry))
-    except Exception:  # Each has its own.
-        return False
+        return importlib.import_module("compression.zstd").ZstdDecompressor()
+    except ImportError:
+        return importlib.import_module("zstandard").ZstdDecompressor().decompressobj()
 
 
 def _trim(folder: Path, with_compilations: bool) -> None:

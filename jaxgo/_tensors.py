@@ -27,7 +27,7 @@ def write(path: str | os.PathLike[str], tensors: Mapping[str, Any], **header: An
 
 @contextlib.contextmanager
 def reading(
-    path: str | os.PathLike[str], what: str, kinds: tuple[str, ...], version: int
+    path: str | os.PathLike[str], what: str, kinds: tuple[str, ...], *versions: int
 ) -> Iterator[tuple[Any, dict[str, Any]]]:
     """An open file and its header. Any fault, in the caller's block too, names the file."""
     if not os.path.isfile(path):
@@ -39,8 +39,9 @@ def reading(
                 raise ValueError("jaxgo did not write it")
             if (kind := header["kind"]) not in kinds:
                 raise ValueError(f"its kind is {kind!r}, not {' or '.join(map(repr, kinds))}")
-            if (found := header.get("format")) != version:
-                raise ValueError(f"its format is {found!r}, and this jaxgo reads {version}")
+            if (found := header.get("format")) not in versions:
+                known = " and ".join(map(str, versions))
+                raise ValueError(f"its format is {found!r}, and this jaxgo reads {known}")
             yield file, header
     except _FAULTS as error:
         raise ValueError(f"cannot load the {what} in {path}: {error}") from error

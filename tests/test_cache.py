@@ -1,10 +1,13 @@
 """The commands' cache stays small, and gets over an interrupted write."""
 
 import os
+import sys
 import time
+import zlib
 
 import pytest
 
+from jaxgo import _cache
 from tests.processes import JAXGO, run
 
 # A command that compiles one small program.
@@ -43,6 +46,19 @@ def test_an_entry_that_was_cut_short_is_written_again(cache):
     entry.write_bytes(half := entry.read_bytes()[:200])
     assert "compilation cache" not in command()
     assert len(entry.read_bytes()) > len(half)
+
+
+def test_an_entry_that_we_merely_cannot_read_is_kept(tmp_path, monkeypatch):
+    for module in ("zstandard", "compression.zstd"):
+        monkeypatch.setitem(sys.modules, module, None)
+    whole = zlib.compress(bytes(range(256)))
+    kept = {"zstd": b"\x28\xb5\x2f\xfd\x20\x01\x09\0\0a", "other": b"another kind", "zlib": whole}
+    kept["ends-in-zero"] = zlib.compress(b"\xff")
+    cut = {"empty": b"", "half": whole[:99], "zeros": whole[:99] + bytes(len(whole) - 99)}
+    for name, content in (kept | cut).items():
+        (tmp_path / f"{name}-cache").write_bytes(content)
+    _cache._mend(tmp_path)
+    assert {path.name.removesuffix("-cache") for path in tmp_path.glob("*-cache")} == set(kept)
 
 
 def test_what_was_used_longest_ago_makes_room(cache):

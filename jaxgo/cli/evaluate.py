@@ -102,10 +102,11 @@ def _seen(weights: str, games: "DataSet", part: range) -> np.ndarray:
     """Whether the weights learned from each of these games."""
     from jaxgo.training import provenance
 
-    keys = provenance.trained_on(weights)
-    if keys is None:
-        note = "does not say which games it learned from, so they cannot be left out"
+    keys, is_whole = provenance.trained_on(weights)
+    if not is_whole:
+        which = "which other games" if len(keys) else "which games"
+        note = f"does not say {which} it learned from, so they cannot be left out"
         err.print(printable(f"{weights} {note}"))
-    if keys is None or not len(keys):
+    if not len(keys):
         return np.zeros(len(part), bool)
     return np.isin(provenance.keys_of(games, part), keys)

@@ -13,7 +13,7 @@ import numpy as np
 from jaxgo import _tensors
 from jaxgo.go.rules import Rules
 
-FORMAT = 1
+FORMAT = 2
 PARTS = ("training", "validation", "test")
 NO_RESULT = 2  # in place of a winner, where the result or the komi is unknown
 
@@ -52,6 +52,7 @@ class DataSet:
     counts: tuple[int, ...]
     longest: int
     columns: Columns
+    doubted: int = 0  # training games of format 1 whose result is set aside, for want of a komi
 
     def part(self, name: str) -> range:
         """The numbers of a part's games; "all" is every part."""
@@ -112,8 +113,18 @@ def is_data_set(path: str | os.PathLike[str]) -> bool:
 
 def load(path: str | os.PathLike[str]) -> DataSet:
     """Map a data set into memory. No code in it is run."""
-    with _tensors.reading(path, "data set", ("games",), FORMAT) as (_, header):
-        return _checked(Rules(header["size"]), tuple(header["counts"]), _mapped(path))
+    with _tensors.reading(path, "data set", ("games",), 1, FORMAT) as (_, header):
+        games = _checked(Rules(header["size"]), tuple(header["counts"]), _mapped(path))
+        return _from_format_1(games) if header["format"] == 1 else games
+
+
+def _from_format_1(games: DataSet) -> DataSet:
+    """It holds an unknown komi as 0, beside the result. Only with set-up stones is 0 usual."""
+    columns = games.columns
+    is_doubted = (columns.komi == 0) & (columns.winner != NO_RESULT) & ~columns.stones.any((1, 2))
+    columns = columns._replace(winner=np.where(is_doubted, np.int8(NO_RESULT), columns.winner))
+    doubted = int(is_doubted[: games.counts[0]].sum())
+    return dataclasses.replace(games, columns=columns, doubted=doubted)
 
 
 def _mapped(path: str | os.PathLike[str]) -> Columns:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jaxgo.training.recipe import Section, build, flatten
+from jaxgo.training.recipe import Section, build, flatten, meant
 
 _PLAY_OUT_EVERY = 4
 _REINFORCE_RATE = 0.0006  # At the usual rate, the policy gains at first and then collapses.
@@ -21,6 +21,12 @@ def completed(
         if key not in (own := table.get(section, {})):
             table = {**table, section: {**own, key: value}}
             settings[name] = value  # Later defaults follow from it.
+    wait, total = settings.get("selfplay.learn_after", 0), settings["iterations"]
+    if wait >= total and not stored:
+        raise ValueError(
+            f"selfplay.learn_after is {wait} and iterations is {total}, so the run would learn "
+            "nothing: lower the first, or raise the second"
+        )
     return build(kind, table, prefix)
 
 
@@ -37,7 +43,7 @@ def _defaults(settings: dict[str, Any], plain: dict[str, Any]) -> Iterator[tuple
         length = min(points, settings["game.max_moves"] or points)  # of a usual game, about
         guards = {
             "pass_after": length // 2,
-            "learn_after": length // settings["selfplay.moves"],
+            "learn_after": min(length // settings["selfplay.moves"], settings["iterations"] // 4),
             "play_out_every": _PLAY_OUT_EVERY,
         }
         yield from ((f"selfplay.{key}", value) for key, value in guards.items())
@@ -61,5 +67,5 @@ def merged(*tables: dict[str, Any]) -> dict[str, Any]:
 
 def _number(section: Any, key: str) -> float:
     """NaN if there is none. `build` will name a value of the wrong kind."""
-    value = section.get(key) if isinstance(section, dict) else None
+    value = meant(section.get(key)) if isinstance(section, dict) else None
     return value if isinstance(value, int | float) else math.nan

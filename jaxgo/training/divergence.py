@@ -11,8 +11,8 @@ from jax import Array
 # A loss, as a multiple of a blind guess's.
 SOUND, RUINED = 2.0, 10.0
 # The weights' root mean square, which is well under 1 in a sound network.
-_LARGE, _HUGE = 1.0, 10.0
-_LEAP = 4.0  # how many times larger one iteration may make large weights
+LARGE, _HUGE = 1.0, 10.0
+_LEAP = 1.1  # A long run may creep past `LARGE`, but no iteration of it multiplies the size so.
 
 
 class Diverged(ValueError):
@@ -23,10 +23,11 @@ class Diverged(ValueError):
         self.weights = weights
 
 
-def has_exploded(before: Any, after: Any) -> Array:
-    """Whether an iteration blew the weights up. This shows even where the loss is bounded."""
+def signs(before: Any, after: Any, large: float) -> dict[str, Array]:
+    """What an iteration did to the weights' size. This shows even where the loss is bounded."""
     old, new = _size(before), _size(after)
-    return (new > _HUGE) | ((new > _LARGE) & (new > _LEAP * old) & (old > 0))
+    has_leapt = (new > large) & (new > _LEAP * old) & (old > 0)
+    return {"large": new > large, "exploded": (new > _HUGE) | has_leapt}
 
 
 def _size(params: Any) -> Array:

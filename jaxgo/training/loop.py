@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import signal
 import tempfile
 import threading
@@ -92,6 +93,17 @@ def train(
         began = saved - (metrics.last.get("seconds", 0) if metrics else 0)
         # A loss is measured before its update, so only the next iteration can vouch for weights.
         sound = None if weights_in(folder) else _snapshot(state)
+        blind = trainer.blind_losses()
+        # A run that starts with a high loss has not diverged while that falls.
+        lowest = 0.0 if iteration else math.inf
+        is_astray = (
+            not sound
+            and divergence.excess(metrics.last if metrics else {}, blind) > divergence.SOUND
+        )
+
+        def export_sound(state: TrainState) -> None:
+            if snapshot := sound if is_astray else _snapshot(state):
+                export(snapshot)
 
         while iteration < last and not stop:
             before = _snapshot(state)
@@ -99,8 +111,11 @@ def train(
             iteration += 1
             row = {name: float(value) for name, value in on_this_host(measured).items()}
             is_finite, has_exploded = row.pop("finite"), row.pop("exploded")
-            excess = divergence.excess(row, trainer.blind_losses())
-            if not is_finite or has_exploded or excess > divergence.RUINED:
+            is_large, excess = row.pop("large"), divergence.excess(row, blind)
+            is_astray, lowest = excess > max(divergence.SOUND, lowest), min(lowest, excess)
+            is_ruined = has_exploded or excess > (1 if is_large else divergence.RUINED)
+            # At the end there is no time left to recover.
+            if not is_finite or is_ruined or (is_astray and iteration == recipe.iterations):
                 if sound:
                     export(sound)
                 fault = "ruined the weights" if is_finite else "gave a NaN or an infinity"
@@ -122,12 +137,12 @@ def train(
                     checkpoints.save(state)
                 except OSError:
                     with contextlib.suppress(OSError):
-                        export(_snapshot(state))  # They are small, and may still fit.
+                        export_sound(state)  # They are small, and may still fit.
                     raise
                 saved = time.monotonic()
             if is_due and excess <= divergence.SOUND:
                 export(_snapshot(state))
-        export(_snapshot(state))
+        export_sound(state)
         _agree([0])
     return Ending(iteration, stop)
 
@@ -148,14 +163,13 @@ def _snapshot(state: TrainState) -> _Snapshot:
     return _Snapshot(int(state.iteration), jax.tree.map(np.array, on_this_host(state.params)))
 
 
-def _game_keys(trainer: Trainer, folder: Path) -> np.ndarray:
-    """The run's own records, with those of the weights that it started or resumes from."""
-    sources = (_origin(trainer.recipe), str(weights_in(folder) or ""))
-    lists = [trainer.game_keys(), *(provenance.trained_on(each) for each in sources if each)]
-    return np.unique(np.concatenate([keys for keys in lists if keys is not None]))
+def _game_keys(trainer: Trainer, folder: Path) -> provenance.Seen:
+    """The run's own records, with those of the weights that it resumes or else starts from."""
+    source = weights_in(folder) or _origin(trainer.recipe)
+    return (provenance.trained_on(source) if source else provenance.NONE).plus(trainer.game_keys())
 
 
-def _export(trainer: Trainer, folder: Path, keys: np.ndarray, snapshot: _Snapshot) -> None:
+def _export(trainer: Trainer, folder: Path, seen: provenance.Seen, snapshot: _Snapshot) -> None:
     if jax.process_index() != 0:
         return
     # Through drafts, so that weights never appear without their list of games.
@@ -163,8 +177,8 @@ def _export(trainer: Trainer, folder: Path, keys: np.ndarray, snapshot: _Snapsho
         description = _description(trainer.recipe, snapshot.iteration)
         trainer.export(snapshot.params, Path(drafts), description)
         for draft in Path(drafts).iterdir():
-            is_listed = len(keys) and draft.suffix == ".safetensors"
-            content = provenance.with_keys(draft, keys) if is_listed else draft.read_bytes()
+            is_listed = draft.suffix == ".safetensors"
+            content = provenance.with_keys(draft, seen) if is_listed else draft.read_bytes()
             write_atomically(folder / draft.name, content)
 
 
@@ -173,8 +187,7 @@ def _origin(recipe: Recipe) -> str:
 
 
 def _description(recipe: Recipe, iteration: int) -> str:
-    # Weights get passed on, so they name no more of a path than the run's folder.
-    origin = "/".join(Path(_origin(recipe)).parts[-2:]) or "scratch"
+    origin = provenance.origin_name(_origin(recipe))
     facts = f"Method {recipe.method}, {iteration} iterations from {origin}."
     return f"{recipe.description} {facts}".strip()
 

@@ -37,7 +37,7 @@ def table_for(source: str, changes: Sequence[str] = ()) -> dict[str, Any]:
     for change in changes:
         recipe.override(changed, change)
     table = defaults.merged(recipe.read_table(source), changed)
-    if (version := table.get("version", recipe.VERSION)) != recipe.VERSION:
+    if (version := recipe.meant(table.get("version", recipe.VERSION))) != recipe.VERSION:
         raise ValueError(f"{source} has version {version!r}; this jaxgo reads {recipe.VERSION}")
     return table
 

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxgo.training.divergence import has_exploded
+from jaxgo.training import divergence
 from jaxgo.training.trainer import DEVICES, StreamingTrainer, Trainer, TrainState
 
 _EVERYWHERE, _SPLIT = PartitionSpec(), PartitionSpec(DEVICES)
@@ -77,8 +77,8 @@ class Program:
         metrics = lax.pmean({name: jnp.float32(value) for name, value in metrics.items()}, DEVICES)
         numbers = jax.tree.leaves((new.params, new.shared, metrics))
         finite = jnp.stack([jnp.isfinite(x).all() for x in numbers]).all()
-        health = {"finite": finite, "exploded": has_exploded(state.params, new.params)}
-        return new._replace(iteration=state.iteration + 1), metrics | health
+        health = divergence.signs(state.params, new.params, self._trainer.large_weights)
+        return new._replace(iteration=state.iteration + 1), metrics | health | {"finite": finite}
 
 
 def on_this_host(tree: Any) -> Any:

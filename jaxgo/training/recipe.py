@@ -66,7 +66,25 @@ def override(table: dict[str, Any], assignment: str) -> None:
         table = table.setdefault(section, {})
         if not isinstance(table, dict):
             raise ValueError(f"{section} is not a section of a recipe")
-    table[key] = _typed(text)
+    table[key] = _given(text)
+
+
+class _Unquoted(str):
+    """What was typed, such as `007`. Only the setting's type tells if it is text or a number."""
+
+
+def _given(text: str) -> Any:
+    value = _typed(text)
+    if isinstance(value, list) and not all(isinstance(item, str) for item in value):
+        items = text.strip()[1:-1].strip().removesuffix(",").split(",")
+        if len(items) == len(value) and not any(isinstance(item, list | dict) for item in value):
+            return [_given(item.strip()) for item in items]
+    return value if isinstance(value, str | list | dict) else _Unquoted(text)
+
+
+def meant(value: Any) -> Any:
+    """A value of a table, for a setting that is not text."""
+    return _typed(value) if isinstance(value, _Unquoted) else value
 
 
 def _typed(text: str) -> Any:
@@ -95,9 +113,9 @@ def build(kind: type[Section], table: Any, prefix: str = "") -> Section:
             near = near or difflib.get_close_matches(key, fields, 1)
             hint = f"did you mean {near[0]}?" if near else f"the keys are {', '.join(fields)}"
             raise ValueError(f"unknown recipe key {prefix}{key}: {hint}")
-        if isinstance(value, str) and (parse := fields[key].metadata.get("parse")):
+        if isinstance(meant(value), str) and (parse := fields[key].metadata.get("parse")):
             value = parse(value)
-        values[key] = _value(hints[key], value, prefix + key)
+        value = values[key] = _value(hints[key], value, prefix + key)
         least, most = (fields[key].metadata.get(bound) for bound in ("least", "most"))
         if least is not None and value < least:
             raise ValueError(f"{prefix}{key} must be at least {least}, not {value}")
@@ -119,14 +137,20 @@ def _value(hint: Any, value: Any, name: str) -> Any:
             _value(arguments[0], item, name)
             for item in (value if isinstance(value, list) else [value])
         )
+    if hint is str and isinstance(value, str):
+        return str(value)
+    value = meant(value)
     if hint is float and type(value) in (int, float) and math.isfinite(value):
         return float(value)
     if hint is int and type(value) is float and value.is_integer():
         return int(value)
-    if hint is str and type(value) is int:  # such as a folder named for a year
-        return str(value)
     if hint is float or type(value) is not hint:
-        wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+        wanted = {
+            int: "a whole number",
+            float: "a number",
+            bool: "true or false",
+            str: "text in quotes",
+        }
         raise ValueError(f"{name} must be {wanted[hint]}, not {value!r}")
     return value
 

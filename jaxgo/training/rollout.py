@@ -49,6 +49,7 @@ class RolloutRecipe(Recipe):
 class Rollout(RecordTrainer):
     Recipe = RolloutRecipe
     recipe: RolloutRecipe
+    large_weights = 3.0  # They are log odds, and soon pass 1 in a small table.
 
     def __init__(self, recipe: RolloutRecipe) -> None:
         super().__init__(recipe)

@@ -43,6 +43,11 @@ class Supervised(RecordTrainer, NetworkTrainer):
         winners = self._games.columns.winner[: self._games.counts[0]]
         unknown = int((winners == NO_RESULT).sum())
         note = f"{unknown:,} of {len(winners):,} games lack a komi or a result, so teach no value"
+        if doubted := self._games.doubted:
+            note += (
+                f". {doubted:,} of them have komi 0 in a data set of format 1, where that may "
+                "mean unknown: rebuild it with `jaxgo dataset`"
+            )
         return [note] if unknown else []
 
     def init(self, key: Array, params: Any) -> TrainState:

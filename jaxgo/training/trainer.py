@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax import Array
 
+from jaxgo.training import divergence
 from jaxgo.training.recipe import Recipe
 
 DEVICES = "devices"  # the mesh's one axis
@@ -25,6 +26,7 @@ class Trainer(abc.ABC):
     """A method of training. Its constructor takes its recipe, checks it, and does no work."""
 
     Recipe: type[Recipe]
+    large_weights = divergence.LARGE  # a root mean square beyond which weights are suspect
 
     def __init__(self, recipe: Any) -> None:
         self.recipe = recipe

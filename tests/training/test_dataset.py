@@ -12,9 +12,9 @@ import pytest
 import safetensors.numpy
 
 import jaxgo
-from jaxgo import sgf
+from jaxgo import _tensors, sgf
 from jaxgo.cli._main import main
-from jaxgo.training import dataset, positions
+from jaxgo.training import dataset, methods, positions
 from jaxgo.training.collecting import collect
 from tests.diagrams import stones
 from tests.training.games import random_game, record_of, write_games
@@ -187,10 +187,30 @@ def test_a_data_set_of_format_1_opens():
     assert sorted(found) == sorted((game.moves.tolist(), 2.5, game.winner) for game in expected)
 
 
+def test_a_data_set_of_format_2_opens_and_may_have_a_komi_of_0(tmp_path):
+    games = dataset.load(SAMPLE.with_name("dataset-format-2.safetensors"))
+    assert games.columns.komi.tolist() == [2.5, 0, 0, 0, 2.5]
+    assert games.columns.winner.tolist() == [1, -1, 1, dataset.NO_RESULT, 1]
+    dataset.save(games, tmp_path / "set")
+    assert _tensors.header_of(tmp_path / "set")["format"] == 2
+
+
+def test_a_komi_of_0_in_format_1_teaches_no_value_unless_stones_are_set_up(tmp_path):
+    new, old = SAMPLE.with_name("dataset-format-2.safetensors"), tmp_path / "old"
+    old.write_bytes(_tensors.with_header(new, format=1))
+    trainer = methods.trainer_for("9x9-records", [f"records.files={old}", "game.size=5"])
+    trainer.load_data()
+    games, unknown = trainer._games, dataset.NO_RESULT
+    assert games.games(np.arange(5)).winner.tolist() == [1, unknown, 1, unknown, 1]
+    assert moves_of(games, "all") == moves_of(dataset.load(new), "all")
+    (note,) = trainer.caveats()
+    assert note.startswith("2 of 4 games") and "1 of them have komi 0" in note and "rebuild" in note
+
+
 @pytest.mark.parametrize(
     ("header", "tensors", "cause"),
     [
-        ({"format": 2}, {}, "format is 2"),
+        ({"format": 3}, {}, "format is 3, and this jaxgo reads 1 and 2"),
         ({"kind": "resnet"}, {}, "kind is 'resnet', not 'games'"),
         ({"counts": [1, 1, 1]}, {}, "not those of 3 games"),
         ({}, {"starts": np.arange(13)}, "index of the games is damaged"),

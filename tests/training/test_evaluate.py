@@ -2,16 +2,19 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jaxgo import _tensors, sgf
 from jaxgo.cli._main import main
+from jaxgo.cli.evaluate import _seen
 from jaxgo.playout import patterns
-from jaxgo.training import accuracy, loop, methods
+from jaxgo.training import accuracy, dataset, loop, methods, provenance
 from tests.training.games import random_game, write_games
 
+SAMPLE = Path(__file__).parents[1] / "samples" / "dataset-format-1.safetensors"
 TINY = """game.size=5 records.validation_share=0.3 records.validation_positions=8 iterations=1
     records.per_game=4 learning.batch=8 learning.updates=1 patterns.shape_bits=4
     patterns.diamond_bits=4"""
@@ -73,14 +76,48 @@ def test_weights_that_list_no_games_are_known_by_their_run(run, evaluate, tmp_pa
 
 def test_a_run_inherits_the_games_of_its_start(tmp_path):
     trainer = methods.trainer_for("9x9-cpu", ["network.start_from=records-9x9"])
-    assert len(loop._game_keys(trainer, tmp_path)) > 15_000
+    assert len(loop._game_keys(trainer, tmp_path).keys) > 15_000
+
+
+def described(path, method, origin):
+    """Weights that list no games."""
+    story = f"Method {method}, 1 iterations from {origin}."
+    _tensors.write(path, {"x": np.zeros(1)}, format=1, kind="resnet", description=story)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("method", "origin", "has_keys", "is_whole"),
+    [
+        ("alphazero", "scratch", False, True),
+        ("alphazero", "selfplay-9x9", False, True),
+        ("alphazero", "records-9x9", True, True),
+        ("alphazero", "gone/weights.safetensors", False, False),
+        ("supervised", "records-9x9", True, False),
+    ],
+)
+def test_weights_out_of_their_folder_are_known_by_their_description(
+    tmp_path, method, origin, has_keys, is_whole
+):
+    (tmp_path / "recipe.json").write_text('{"method": "dqn"}')
+    seen = provenance.trained_on(described(tmp_path / "old", method, origin))
+    assert (len(seen.keys) > 15_000, seen.is_whole) == (has_keys, is_whole)
+
+
+def test_a_run_passes_on_that_its_start_has_unknown_games(tmp_path, monkeypatch, capsys):
+    start = described(tmp_path / "old", "supervised", "scratch")
+    trainer = methods.trainer_for("9x9-cpu", [f"network.start_from={start}"])
+    games = dataset.load(SAMPLE)
+    own = provenance.keys_of(games, games.part("training"))
+    monkeypatch.setattr(trainer, "game_keys", lambda: own)
+    (tmp_path / "new").write_bytes(provenance.with_keys(start, loop._game_keys(trainer, tmp_path)))
+    assert _seen(str(tmp_path / "new"), games, games.part("all")).sum() == len(own)
+    assert "does not say" in " ".join(capsys.readouterr().err.split())
 
 
 def test_every_shipped_network_that_learned_from_records_lists_them():
-    from jaxgo.training.provenance import trained_on
-
     names = [*_tensors.shipped(), patterns.SHIPPED]
-    taught = {name for name in names if np.size(trained_on(name)) > 15_000}
+    taught = {name for name in names if len(provenance.trained_on(name).keys) > 15_000}
     assert taught == {"alphago-19x19", "alphago-rollout", "records-9x9"}
 
 

@@ -15,7 +15,7 @@ import pytest
 from jaxgo import nets, sgf
 from jaxgo.cli._main import main
 from jaxgo.nets.evaluation import params_of
-from jaxgo.training import checkpoints, folder, loop, methods
+from jaxgo.training import checkpoints, divergence, folder, loop, methods
 from jaxgo.training.program import Program
 from tests.diagrams import same
 from tests.training.runs import TINY, result
@@ -145,6 +145,30 @@ def test_weights_that_are_ruined_but_finite_are_not_kept(
         train(tmp_path)
     kept = params_of(nets.load(tmp_path / "weights.safetensors"))
     assert same(kept, seen[spoilt - 1 - (factor > 4)])
+
+
+def test_large_weights_may_creep_but_not_leap():
+    def has_exploded(old, new):
+        return divergence.signs(np.float32([old]), np.float32([new]), 1.0)["exploded"]
+
+    assert has_exploded(0.53, 1.2) and has_exploded(1.2, 2)
+    assert not has_exploded(0.06, 0.3) and not has_exploded(1.2, 1.21)
+
+
+@pytest.mark.parametrize("signs", [{"policy_loss": 6.0}, {"policy_loss": 2.4, "large": True}])
+def test_a_run_that_ends_astray_has_not_finished(train, tmp_path, monkeypatch, signs):
+    seen = []
+
+    def step(state, data, step=train.program.step):
+        seen.append(jax.tree.map(np.array, state.params))
+        state, metrics = step(state, data)
+        return state, metrics | (train.program.everywhere(signs) if len(seen) >= 4 else {})
+
+    monkeypatch.setattr(train.program, "step", step)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="iteration 4 ruined"):
+            train(tmp_path)
+        assert same(params_of(nets.load(tmp_path / "weights.safetensors")), seen[2])
 
 
 @pytest.mark.slow

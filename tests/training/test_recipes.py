@@ -23,6 +23,7 @@ from tests.training.runs import TINY
         ("game.size=60", "52x52"),
         ("game.size=big", "not a board size"),
         ("method=magic", "alphazero"),
+        ("selfplay.learn_after=4", "would learn nothing"),
         ("version=2", "version"),
         ("seed", "KEY=VALUE"),
     ],
@@ -55,6 +56,14 @@ def test_a_start_that_does_not_fit_is_explained(source, message):
         ("iterations=1e3", 1000),
         ("learning.symmetries=False", False),
         ("description=2024", "2024"),
+        ("description=007", "007"),
+        ("description=1.10", "1.10"),
+        ("description=true", "true"),
+        ('description="1"', "1"),
+        ("network.start_from=2016_01", "2016_01"),
+        ("seed=007", 7),
+        ("version=1", 1),
+        ("game.size=[5, 7]", [5, 7]),
         ("description=2024-05-01", "2024-05-01"),
     ],
 )
@@ -82,6 +91,24 @@ def test_the_guards_are_on_unless_a_recipe_sets_them(tmp_path):
     play = found.selfplay
     assert (play.pass_after, play.learn_after, play.play_out_every) == (40, 2, 4)
     assert found.learning.final_rate == 1e-4
+
+
+@pytest.mark.parametrize(
+    ("text", "files"), [("2016_01", ["2016_01"]), ("[1e3, 2016_01, 'a']", ["1e3", "2016_01", "a"])]
+)
+def test_files_with_names_like_numbers_keep_them(text, files):
+    found = methods.trainer_for("9x9-records", [f"records.files={text}"]).recipe.records
+    assert list(found.files) == files
+
+
+def test_the_wait_for_the_buffer_leaves_most_of_a_new_run_to_learn_in():
+    def wait(name, change, stored):
+        return methods.trainer_of(
+            methods.table_for(name, [change]), stored
+        ).recipe.selfplay.learn_after
+
+    assert (wait(TINY, "selfplay.moves=2", {}), wait("5x5", "iterations=2", {})) == (1, 0)
+    assert wait(TINY, "selfplay.moves=2", {"selfplay.learn_after": 4}) == 4
 
 
 def test_reinforce_has_a_lower_rate_of_its_own(tmp_path):
