@@ -60,7 +60,8 @@ def merged(*tables: dict[str, Any]) -> dict[str, Any]:
             del whole["final_rate"]
         is_trained = isinstance(net := table.get("network"), dict) and net.get("start_from")
         waits = [_number(each.get("selfplay"), "learn_after") for each in (whole, table)]
-        if is_trained and waits[0] == 0 and math.isnan(waits[1]):
+        is_too_long = waits[0] >= _number(table, "iterations")
+        if (is_too_long or (is_trained and waits[0] == 0)) and math.isnan(waits[1]):
             whole["selfplay"] = {k: v for k, v in whole["selfplay"].items() if k != "learn_after"}
     return whole
 

@@ -109,6 +109,7 @@ def test_the_wait_for_the_buffer_leaves_most_of_a_new_run_to_learn_in():
 
     assert (wait(TINY, "selfplay.moves=2", {}), wait("5x5", "iterations=2", {})) == (1, 0)
     assert wait(TINY, "selfplay.moves=2", {"selfplay.learn_after": 4}) == 4
+    assert wait("9x9-gpu", "iterations=4", {}) == 1
 
 
 def test_reinforce_has_a_lower_rate_of_its_own(tmp_path):
