@@ -94,7 +94,7 @@ def test_evaluate_counts_the_moves_of_the_good_files(first_point, tmp_path, caps
     weights = first_point if kind == "network" else tmp_path / "rollout"
     status, (*errors, row) = evaluate(capsys, weights, *files)
     assert status == 1 and [error["file"] for error in errors] == list(map(str, files[:2]))
-    assert row == {"top1": 2 / 6, "top5": 4 / 6, "positions": 6, "games": 2}
+    assert row == {"top1": 2 / 6, "top5": 4 / 6, "positions": 6, "games": 2, "trained_on": 0}
 
 
 def test_evaluate_takes_a_data_sets_test_part(first_point, capsys):
