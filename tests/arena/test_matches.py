@@ -62,6 +62,8 @@ def test_each_game_of_a_shrinking_batch_gets_its_own_move(tmp_path, monkeypatch)
     sizes = set()
 
     class Echo(players.Player):
+        uses_endgame = True  # so that its games end at different times
+
         def rank(self, key, states):
             sizes.add(len(states.end))
             scores = -((np.arange(26)[None] - np.asarray(states.last_move)[:, None]) % 25)
