@@ -10,6 +10,7 @@ rounds as an unbroken one: the games that it already has keep their places, and 
 import collections
 import dataclasses
 import functools
+import heapq
 import time
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -38,7 +39,7 @@ class _Game:
     saved: Result | None  # if it has been played before, and only keeps its place
     rounds: int = 0  # in which it was a player's turn
     is_cleanup: bool = False
-    breaches: list[int] = dataclasses.field(default_factory=list)  # moves, by their numbers
+    breach: int = 0  # the first move that broke rules which its player was not told
     seconds: dict[int, float] = dataclasses.field(default_factory=lambda: {BLACK: 0, WHITE: 0})
     win_rates: dict[int, list[float]] = dataclasses.field(
         default_factory=lambda: {BLACK: [], WHITE: []}
@@ -100,10 +101,8 @@ class Pairing:
 
     def _fill_slots(self) -> None:
         while self._waiting and self._free:
-            slot, fixture = (
-                self._free.pop(self._free.index(min(self._free))),
-                self._waiting.popleft(),
-            )
+            # The lowest, so that it does not matter in which order games ended within a round.
+            slot, fixture = heapq.heappop(self._free), self._waiting.popleft()
             transcript = Transcript(self._terms.rules, self._terms.komi)
             self._games[slot] = game = _Game(fixture, transcript, self._saved.get(fixture))
             self._boards.restart(slot)
@@ -185,7 +184,7 @@ class Pairing:
                 allowed = view.legal if remote.knows_rules else view.tolerable
                 move = remote.move(game.transcript, colour, allowed, game.is_cleanup)
                 if move != endgame.RESIGN and not view.legal[move]:
-                    game.breaches.append(len(game.transcript.moves) + 1)
+                    game.breach = game.breach or len(game.transcript.moves) + 1
                 return move
             except ProgramError as error:
                 return error
@@ -238,8 +237,8 @@ class Pairing:
 
     def _finish(self, slot: int, winner: int, text: str, ending: str, detail: str) -> None:
         game = self._vacate(slot)
-        if game.breaches and not detail:
-            detail = f"a program that knows other rules broke ours at move {game.breaches[0]}"
+        if game.breach and not detail:
+            detail = f"a program that knows other rules broke ours at move {game.breach}"
         seconds = round(game.seconds[BLACK], 4), round(game.seconds[WHITE], 4)
         turns = len(game.win_rates[BLACK]), len(game.win_rates[WHITE])
         moves = len(game.transcript.moves)
@@ -247,7 +246,7 @@ class Pairing:
         self._finished.append((result, game.transcript))
 
     def _vacate(self, slot: int) -> _Game:
-        self._free.append(slot)
+        heapq.heappush(self._free, slot)
         return self._games.pop(slot)
 
     def _colour(self, slot: int) -> int:

@@ -9,7 +9,7 @@ from jaxgo.go.rule_names import katago_json, rules_name
 from jaxgo.go.rules import BLACK, Rules
 from jaxgo.gtp.board import Replayer
 from jaxgo.gtp.client import Client, ProgramError
-from jaxgo.gtp.transcript import Transcript, letter
+from jaxgo.gtp.transcript import Transcript, letter, setup_of
 from jaxgo.players.base import Program
 from jaxgo.players.endgame import RESIGN
 
@@ -134,5 +134,4 @@ def _name_rules(client: Client, rules: Rules) -> bool:
 
 def _as_set_up(game: Transcript) -> Transcript:
     stones = Replayer().board(game).view.stones
-    setup = tuple((int(stones.flat[point]), point) for point in np.flatnonzero(stones).tolist())
-    return dataclasses.replace(game, setup=setup, moves=())
+    return dataclasses.replace(game, setup=setup_of(stones), moves=())

@@ -11,7 +11,7 @@ from jaxgo import sgf
 from jaxgo.go.rules import BLACK, Rules
 from jaxgo.go.setup import handicap_moves
 from jaxgo.go.state import board
-from jaxgo.gtp.transcript import Transcript
+from jaxgo.gtp.transcript import Transcript, setup_of
 from jaxgo.players.instinct import lines
 
 
@@ -93,7 +93,7 @@ def from_record(
     game = Transcript(
         rules,
         komi,
-        tuple((int(stones.flat[point]), int(point)) for point in np.flatnonzero(stones)),
+        setup_of(stones),
         record.handicap,
         tuple(
             zip(record.colours[first:played].tolist(), moves[first:played].tolist(), strict=True)

@@ -75,6 +75,11 @@ class Transcript:
         return sgf.to_text(record)
 
 
+def setup_of(stones: np.ndarray) -> tuple[Move, ...]:
+    """A board's stones, as a transcript holds them."""
+    return tuple((int(stones.flat[point]), point) for point in np.flatnonzero(stones).tolist())
+
+
 def letter(colour: int) -> str:
     return "B" if colour == BLACK else "W"
 

@@ -15,7 +15,7 @@ from jaxgo.go.rule_names import rule_options
 from jaxgo.go.rules import BLACK, EMPTY, MAX_SIZE, Rules
 from jaxgo.go.state import pass_would_end
 from jaxgo.gtp.board import Board
-from jaxgo.gtp.transcript import Transcript, letter
+from jaxgo.gtp.transcript import Transcript, letter, setup_of
 from jaxgo.players.instinct import Chains
 from jaxgo.sgf import values
 from jaxgo.sgf.errors import excerpt
@@ -177,8 +177,7 @@ def _set_up(before: Position | None, node: Node, terms: Terms, rules: Rules) -> 
     for name in filter(node.__contains__, values.STONES):
         listed = values.point_list(rules.size, tuple(node[name]))
         stones[values.point_mask(rules.size, listed)] = values.STONES[name]
-    setup = tuple((int(stones.flat[point]), point) for point in np.flatnonzero(stones).tolist())
-    game = Transcript(rules, terms.komi, setup, terms.handicap)
+    game = Transcript(rules, terms.komi, setup_of(stones), terms.handicap)
     turn = int(before.board.view.to_play) if before else values.MOVERS[terms.first]
     # A transcript's first move says whose turn it is. It is not played.
     board = Board.at_start(game.after(turn, rules.pass_move))
