@@ -10,13 +10,12 @@ from scipy.signal import correlate
 
 import jaxgo
 from jaxgo import nets
+from jaxgo.nets import winograd
 from jaxgo.nets.counting import by_the_rules
 from tests.diagrams import same
 from tests.networks import Mine
 
 SAMPLE = Path(__file__).parent / "samples" / "weights-format-1.safetensors"
-RANDOM = np.random.default_rng(0)
-PLANES, KERNEL = (RANDOM.normal(size=s).astype(np.float32) for s in ((2, 4, 5, 3), (3, 3, 3, 2)))
 
 
 def judge(network, game, **options):
@@ -25,22 +24,38 @@ def judge(network, game, **options):
     return jax.jit(evaluate)(params, jax.random.key(0), states)
 
 
-def test_the_convolution_equals_scipys():
-    padded = np.pad(PLANES[0], ((1, 1), (1, 1), (0, 0)))
-    expected = correlate(padded, KERNEL[..., 1], "valid")[..., 0]
-    np.testing.assert_allclose(nets.convolve(PLANES, KERNEL)[0, ..., 1], expected, atol=1e-5)
+# The last two are large enough for Winograd's method, with whole tiles and without.
+SHAPES = pytest.mark.parametrize("shape", [(4, 5, 3, 2), (12, 16, 48, 50), (19, 9, 50, 48)])
 
 
-def test_its_gradients_equal_jaxs():
+def planes_and_kernel(rows, cols, inputs, outputs):
+    random = np.random.default_rng(0)
+    kernel = random.normal(size=(3, 3, inputs, outputs)) / np.sqrt(9 * inputs)
+    return np.float32(random.normal(size=(2, rows, cols, inputs))), np.float32(kernel)
+
+
+@SHAPES
+def test_the_convolution_equals_scipys(shape):
+    planes, kernel = planes_and_kernel(*shape)
+    assert winograd.pays(planes, kernel) == (shape[2] > 3)
+    padded = np.pad(planes[1], ((1, 1), (1, 1), (0, 0)))
+    expected = correlate(padded, kernel[..., 1], "valid")[..., 0]
+    found = jax.jit(nets.convolve)(planes, kernel)
+    np.testing.assert_allclose(found[1, ..., 1], expected, atol=5e-5)
+
+
+@SHAPES
+def test_its_gradients_equal_jaxs(shape):
     def plain(planes, kernel):
         layout = ("NHWC", "HWIO", "NHWC")
         return jax.lax.conv_general_dilated(planes, kernel, (1, 1), "SAME", None, None, layout)
 
     def gradients(convolve):
-        return jax.grad(lambda *pair: (convolve(*pair) ** 3).sum(), (0, 1))(PLANES, KERNEL)
+        slopes = jax.grad(lambda *pair: (convolve(*pair) ** 3).sum(), (0, 1))
+        return jax.jit(slopes)(*planes_and_kernel(*shape))
 
     for ours, theirs in zip(gradients(nets.convolve), gradients(plain), strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-3)
+        np.testing.assert_allclose(ours, theirs, atol=2e-5 * np.abs(theirs).max())
 
 
 def test_weights_come_back_exactly(tmp_path):

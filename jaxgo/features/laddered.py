@@ -31,7 +31,7 @@ from jaxgo.go.bitboard import NOWHERE, Grid, Point, Points, count, is_empty, kee
 from jaxgo.go.chains import Position, board_of, chain_at, empty_points, place
 
 _FEWEST_LANES = 8  # one vector register of a CPU
-_BOARDS_TO_A_LANE = 3
+_BOARDS_TO_A_LANE, _BOARDS_TO_A_CPU_LANE = 3, 6  # on a CPU, idle lanes cost as much as busy ones
 
 
 class Laddered(NamedTuple):
@@ -105,7 +105,8 @@ def _read(grid: Grid, limit: int, boards: Position, tasks: Array) -> Array:
         jnp.full_like(flat, len(flat)).at[places].set(lax.iota(jnp.int32, len(flat)), mode="drop")
     )
     roots = as_rows(grid, Node(*_unbarred(boards)))
-    lanes = jnp.arange(max(len(tasks) // _BOARDS_TO_A_LANE, _FEWEST_LANES), dtype=jnp.int32)
+    share = _BOARDS_TO_A_CPU_LANE if jax.default_backend() == "cpu" else _BOARDS_TO_A_LANE
+    lanes = jnp.arange(max(len(tasks) // share, _FEWEST_LANES), dtype=jnp.int32)
 
     def take(places: Array) -> tuple[Node, Array, Array]:
         slot = queue.at[places].get(mode="fill", fill_value=len(flat))

@@ -1,4 +1,4 @@
-"""A convolution whose gradient stays fast inside a loop on a CPU.
+"""A convolution that is fast on a CPU, as is its gradient inside a loop.
 
 JAX writes a convolution's gradient with permuted axes. Inside `scan`, XLA runs those on a slow
 path, some 25 times slower. Transposing the operands instead keeps all three on the fast one.
@@ -10,6 +10,8 @@ import jax
 from flax import nnx
 from jax import Array, lax
 from jaxtyping import Float
+
+from jaxgo.nets import winograd
 
 
 def board_conv(
@@ -38,16 +40,22 @@ def _plain(planes: Array, kernel: Array, reach: int | None = None) -> Array:
     )
 
 
+def _forward(planes: Array, kernel: Array) -> Array:
+    if not winograd.pays(planes, kernel):
+        return _plain(planes, kernel)
+    return lax.platform_dependent(planes, kernel, cpu=winograd.convolve, default=_plain)
+
+
 @jax.custom_vjp
 def convolve(
     planes: Float[Array, "batch rows cols planes"], kernel: Float[Array, "side side planes out"]
 ) -> Float[Array, "batch rows cols out"]:
     """`[batch, rows, cols, in]` with an odd square kernel `[k, k, in, out]`, padded with zeros."""
-    return _plain(planes, kernel)
+    return _forward(planes, kernel)
 
 
 def _cpu_gradients(planes: Array, kernel: Array, change: Array) -> tuple[Array, Array]:
-    of_planes = _plain(change, kernel[::-1, ::-1].swapaxes(2, 3))
+    of_planes = _forward(change, kernel[::-1, ::-1].swapaxes(2, 3))
     of_kernel = _plain(planes.swapaxes(0, 3), change.transpose(1, 2, 0, 3), kernel.shape[0] // 2)
     return of_planes, of_kernel.transpose(1, 2, 0, 3)
 
@@ -60,4 +68,4 @@ def _backward(saved: tuple[Array, Array], change: Array) -> tuple[Array, Array]:
     return lax.platform_dependent(*saved, change, cpu=_cpu_gradients, default=_usual_gradients)
 
 
-convolve.defvjp(lambda planes, kernel: (_plain(planes, kernel), (planes, kernel)), _backward)
+convolve.defvjp(lambda planes, kernel: (_forward(planes, kernel), (planes, kernel)), _backward)

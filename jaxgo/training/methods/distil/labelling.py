@@ -41,7 +41,7 @@ _TEMPERATURES = (0.6, 0.8, 1.0, 1.0, 1.15, 1.3)  # one for each colour
 _FAIR_KOMI, _WILD_KOMI = 0.45, 0.2  # of the games
 _BLANK_START, _ENDING = 0.05, 0.25  # of the games where there are records; the rest are detours
 _DETOUR = 16  # moves at most
-_AT_ONCE = 2048  # positions in one call of the teacher
+_AT_ONCE, _AT_ONCE_ON_CPU = 2048, 16  # positions in one call of the teacher
 
 
 class Lanes(NamedTuple):
@@ -169,7 +169,7 @@ class Labeller:
 
         planes = planes_for(teacher)
         symmetries = protocol.random_symmetries(keys[2], states)
-        size = math.gcd(self.lanes, _AT_ONCE)
+        size = math.gcd(self.lanes, _AT_ONCE_ON_CPU if jax.default_backend() == "cpu" else _AT_ONCE)
         outputs = lax.map(
             lambda part: protocol.forward(teacher, part[0], part[1], self.dtype)._replace(
                 extra=None
