@@ -4,6 +4,7 @@ Usage: python benchmarks/gpu_launches.py [SIZE...]
 
 It needs JAX's CUDA plugin (the `cuda` extra) and `ptxas`, which also prints each kernel's registers
 and spills. It fails if a program makes the card wait for the host, or takes too many launches.
+KataGo's inputs loop until every ladder is read, so they need only compile, which no callback does.
 """
 
 import collections
@@ -31,7 +32,7 @@ import jax.numpy as jnp
 from jax.experimental import topologies
 
 import jaxgo
-from jaxgo import search
+from jaxgo import features, search
 
 H100 = {
     "core_count": 132,
@@ -54,6 +55,7 @@ H100 = {
     "cuda_compute_capability": "{ major: 9 }",
 }
 MOST_LAUNCHES = {"vmap(play)": 12, "a simulation": 50}
+INPUTS = "KataGo's inputs"
 LAUNCHES = ("fusion", "copy", "custom-call", "sort")
 
 
@@ -102,6 +104,7 @@ def programs(size: int) -> dict[str, tuple[Any, ...]]:
         "heavy rollouts": (lambda *given: search.Rollouts(True, True)(None, *given), key, games),
         "vmap(play)": (jax.vmap(jaxgo.play), games, games.last_move),
         "a simulation": (lambda *given: search.gumbel(no_network, None, *given, 32), key, games),
+        INPUTS: (jax.vmap(features.katago_planes), games),
     }
 
 
@@ -114,6 +117,7 @@ for size in map(int, sys.argv[1:] or (9, 13, 19)):
             f"{size}x{size} {name}: {kernels} kernels, {launches} launches, {waits} host decisions"
         )
         is_whole = kernels == 1 if name == "playouts" else kernels > 0
-        if not is_whole or waits or launches > MOST_LAUNCHES.get(name, launches):
+        is_lean = is_whole and not waits and launches <= MOST_LAUNCHES.get(name, launches)
+        if not is_lean and name != INPUTS:
             failed.append(f"{name} on {size}x{size}")
 sys.exit(f"Over the limits: {', '.join(failed)}" if failed else 0)
