@@ -44,15 +44,17 @@ def corrected(stones: np.ndarray, owner: np.ndarray) -> np.ndarray:
     for each in list(enclosures(stones, owner)):
         if (graph := _Graph.read(stones, each)) is None:
             continue
-        first, second = graph.can_capture(each.target, -each.colour)
+        falls = graph.forced(graph.without(each.target), -each.colour)
+        first, second = _by_turn(falls, -each.colour)
         if second:
             owner[each.inside] = -each.colour
         elif not first:
             owner[each.target] = each.colour
-            # It lives outright if it can take the stones inside, and else they share a seki.
+            # The stones inside share a seki, unless it can take them and still live.
             blocks, count = ndimage.label(each.inside & (stones == -each.colour))
             for block in (blocks == number for number in range(1, count + 1)):
-                first, second = graph.can_capture(block, each.colour)
+                takes = graph.forced(graph.without(block) & ~falls, each.colour)
+                first, second = _by_turn(takes, each.colour)
                 if second or not first:
                     owner[block] = each.colour if second else -each.colour
     return owner
@@ -89,7 +91,8 @@ def _up_to_the_wall(
         border = ndimage.binary_dilation(inside) & ~inside
         behind, count = ndimage.label(~inside & ((stones != colour) | (life < -_SURE)))
         room = np.bincount(behind[stones != -colour], minlength=count + 1)[behind]
-        if not (weak := border & ((room < _LEAST_ROOM) | (life < _SURE))).any():
+        outer = regions.liberties(np.where(inside, colour, stones)[None], blocks[None])[blocks]
+        if not (weak := border & ((room < _LEAST_ROOM) | (outer < 2) | (life < _SURE))).any():
             return inside if border.any() else None
         inside = inside | np.isin(blocks, blocks[weak])
         inside = ndimage.binary_propagation(inside, mask=inside | (stones != -colour))
@@ -131,16 +134,25 @@ class _Graph(NamedTuple):
             parents.append(found[rows[row]])
             layer = _in_batches(states, rows[row], moves[move])
 
-    def can_capture(self, block: np.ndarray, attacker: int) -> tuple[bool, bool]:
-        """Whether the attacker can force a block's capture: moving first, and moving second."""
-        wins, count = (self.stones[:, block] != -attacker).any(1), len(self.movers)
+    def without(self, block: np.ndarray) -> np.ndarray:
+        """The positions in which a block of the first has been captured."""
+        return (self.stones[:, block] != self.stones[0, block]).any(1)
+
+    def forced(self, goals: np.ndarray, player: int) -> np.ndarray:
+        """The positions from which a player can force one of the goals."""
+        count = len(self.movers)
         choices = np.bincount(self.parents, minlength=count)
-        needed = np.where(self.movers == attacker, 1, np.maximum(choices, 1))
+        needed = np.where(self.movers == player, 1, np.maximum(choices, 1))
         while True:
-            more = wins | (np.bincount(self.parents, wins[self.children], count) >= needed)
-            if (more == wins).all():
-                return bool(wins[int(attacker < 0)]), bool(wins[int(attacker > 0)])
-            wins = more
+            more = goals | (np.bincount(self.parents, goals[self.children], count) >= needed)
+            if (more == goals).all():
+                return goals
+            goals = more
+
+
+def _by_turn(wins: np.ndarray, player: int) -> tuple[bool, bool]:
+    """Whether a player wins from the start of a `_Graph`: moving first, and moving second."""
+    return bool(wins[int(player < 0)]), bool(wins[int(player > 0)])
 
 
 def _in_batches(states: State, rows: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -13,6 +13,13 @@ SHAPES = {
     "bulky five": ("O O . x O .", "O . x x O .", "x x x O O .", "O O O O . ."),
     "straight three": ("x . O . x O", "x x x x x O", "O O O O O O", ". . . . . ."),
     "seki": ("X . O O O . X O", "X X X X X X X O", "O O O O O O O O"),
+    "seki, as a capture leaves a dead eye": (
+        ". O X X X O",
+        "X O O . X O",
+        "X X X X X O",
+        "O O . O O O",
+        ". O O O . .",
+    ),
     "two eyes": ("o . X . X O", "X X X X X O", "O O O O O O"),
 }
 
@@ -38,6 +45,12 @@ def test_a_group_whose_fate_depends_on_the_turn_stays_in_doubt(unoptimised):
     guess = np.where(stones > 0, 0.1, stones).astype(np.float32)
     assert len(list(reading.enclosures(stones, guess))) == 1
     np.testing.assert_array_equal(reading.corrected(stones, guess), guess)
+
+
+def test_a_stone_that_can_be_taken_is_no_wall():
+    stones, _ = placed((". O O", "O X O", ". X O", "X X O", ". X O", "X X O", "O O O"), (9, 9))
+    (found,) = reading.enclosures(stones, np.where(stones > 0, 0.1, stones))
+    assert found.playable[:3, 0].all()
 
 
 def test_a_chain_in_seki_is_no_wall(unoptimised):
