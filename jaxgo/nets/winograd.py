@@ -56,7 +56,7 @@ def convolve(planes: Array, kernel: Array) -> Array:
 def _tiles(planes: Array) -> Array:
     """`[6, 6, batch, tiles down, tiles across, channels]`, in the new basis."""
     borders = [(1, 1 + -length % _TILE) for length in planes.shape[1:3]]
-    x = lax.optimization_barrier(jnp.pad(planes, [(0, 0), *borders, (0, 0)]))
+    x = jnp.pad(planes, [(0, 0), *borders, (0, 0)])
     for axis, place in ((1, 0), (3, 1)):
         last = x.shape[axis] - _SPAN
         points = [lax.slice_in_dim(x, i, i + last + 1, _TILE, axis) for i in range(_SPAN)]
@@ -65,9 +65,9 @@ def _tiles(planes: Array) -> Array:
 
 
 def _combined(matrix: np.ndarray, vectors: Sequence[Array], axis: int) -> Array:
-    """The matrix times the vectors. It is stored, or XLA would compute it for each of its uses."""
+    """The matrix times the vectors, with no product by 0 or 1."""
     rows = []
     for row in matrix.tolist():
         first, *others = (x if n == 1 else n * x for n, x in zip(row, vectors, strict=True) if n)
         rows.append(sum(others, first))
-    return lax.optimization_barrier(jnp.stack(rows, axis))
+    return jnp.stack(rows, axis)

@@ -10,6 +10,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxgo.features.katago import GLOBAL, LADDER_LIMIT, SPATIAL, RuleFlags, katago_planes
+from jaxgo.go.batching import stage
 from jaxgo.go.state import State
 from jaxgo.nets.katago import profiles
 from jaxgo.nets.katago.architecture import KataGoArchitecture
@@ -95,7 +96,8 @@ class KataGoNetwork(nnx.Module):
         shape = self.architecture
         if planes.shape[-1] != SPATIAL + GLOBAL:
             raise ValueError(f"expected the 41 planes of katago_planes, not {planes.shape[-1]}")
-        mask = jax.lax.stop_gradient(planes[..., :1])
+        # Stored, or XLA would work it out again for every channel of every layer.
+        mask = stage(lambda x: x[..., :1])(jax.lax.stop_gradient(planes))
         whole = mean(planes[..., SPATIAL:] * mask, mask)
         bias = self.globals(whole)
         if self.encoder is not None:
