@@ -16,6 +16,7 @@ from jaxgo import _downloads
 from jaxgo._files import write_atomically
 
 SHIPPED = Path(__file__).parent / "nets"
+FOR_ALL = "jaxgo-19x19"  # the shipped network that knows many boards
 KATAGO_SUFFIXES = (".gz", ".bin", ".txt")
 _FAULTS = (safetensors.SafetensorError, ValueError, TypeError, KeyError, RecursionError)
 
@@ -72,6 +73,11 @@ def with_header(path: str | os.PathLike[str], **more: Any) -> bytes:
 def shipped() -> dict[str, Path]:
     """The networks that come with jaxgo, by name. Each name ends in its board's size."""
     return {path.stem: path for path in sorted(SHIPPED.glob("*-*x*.safetensors"))}
+
+
+def is_for_all(size: tuple[int, ...]) -> bool:
+    """Whether a board is among those that `FOR_ALL` knows."""
+    return min(size) >= 5 and max(size) <= 19
 
 
 def locate(source: str | os.PathLike[str]) -> str | os.PathLike[str]:

@@ -33,7 +33,7 @@ class Options:
     result, or if network, crf and playouts agree."""
     weights: Path | None = None
     """A file of the method's parameters, in place of those that ship. For best, it may be a
-    network that plays, such as katago:b10, which also fills the dame of a game with no passes."""
+    network that plays, such as katago:b10, in place of jaxgo-19x19."""
     rules: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
     """Count under these rules, whatever the record says: chinese, japanese, korean, aga,
     new-zealand, tromp-taylor, ing or stone-scoring, or as KataGo spells them out."""

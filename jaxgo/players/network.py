@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 _Search = Literal["puct", "points", "gumbel"]
 _LANES = 8
 _SIMULATIONS = 400
-STRONGEST = {(9, 9): "jaxgo-9x9", (19, 19): "alphago-19x19"}
 
 
 def from_network(
@@ -139,6 +138,13 @@ def _check_fit(evaluate: Evaluate, params: Any, rules: Rules, name: str) -> None
     except TypeError as error:  # JAX's word for shapes that do not agree
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{name} does not run on {rules.rows}x{rules.cols}: {cause}") from error
+
+
+def strongest(size: tuple[int, int]) -> str | None:
+    """The shipped network that plays best on a board, if any knows it."""
+    if size == (9, 9):
+        return "jaxgo-9x9"
+    return _tensors.FOR_ALL if _tensors.is_for_all(size) else None
 
 
 def board_of(name: str) -> tuple[int, int] | None:

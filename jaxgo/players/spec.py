@@ -171,7 +171,7 @@ def _maker(name: str, rules: Rules) -> Maker:
     from jaxgo.players import network
 
     if name == "best":
-        return _maker(network.STRONGEST.get(rules.size, _BEST_WITHOUT_NETWORK), rules)
+        return _maker(network.strongest(rules.size) or _BEST_WITHOUT_NETWORK, rules)
     name = snapshots.file_of(name)
     if name.endswith(".safetensors") or network.kind_of(name) or Path(name).is_file():
         if network.kind_of(name) == "alphago":

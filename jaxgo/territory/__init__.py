@@ -1,7 +1,8 @@
 """Dead stones and territory.
 
 In reading order: `regions` makes graphs of a position; `network`, `crf`, `mrf`, `simple` and
-`gnugo` say who owns each point; `methods` puts them behind one interface; `counting` gives the
+`gnugo` say who owns each point; `judge` asks a network that plays; `reading` reads out small
+groups; `methods` puts them behind one interface; `closing` fills the dame; `counting` gives the
 result. `ising` is inference on any planar graph, and knows nothing of Go.
 """
 

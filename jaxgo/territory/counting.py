@@ -13,6 +13,7 @@ from jaxgo.go.moves import force
 from jaxgo.go.rules import BLACK, WHITE
 from jaxgo.go.state import State, board, require_one_game, to_play
 from jaxgo.territory import methods, regions
+from jaxgo.territory.closing import closing_moves
 
 _SURE = 0.8  # of `regions.life`: a chance of 90%
 _MOST_STRAY = 2  # points in a run of dame that lie further from the walls
@@ -48,7 +49,7 @@ class Count(NamedTuple):
 def count(state: State, method: str = "best", *, weights: methods.Weights = None) -> Count:
     """Find one game's dead stones, and count it. The arguments are as for `ownership`.
 
-    If a game stops just short of its passes, a playing network in `weights` first fills the dame.
+    If a game stops just short of its passes, the method "best" first fills the dame.
     """
     require_one_game(state)
     counted = count_with(state, methods.ownership(state, method, weights=weights))
@@ -59,11 +60,11 @@ def after_closing(
     state: State, counted: Count, method: str, weights: methods.Weights
 ) -> tuple[Count, list[int]]:
     """The count once the method's playing network, if any, has closed the game; and its moves."""
-    judge, stones = methods.judge_of(method, weights), np.asarray(board(state))
+    judge, stones = methods.judge_of(method, weights, state.rules.size), np.asarray(board(state))
     is_open = state.move_number > 0 and state.last_move != state.rules.pass_move
     if not (judge and counted.settled and is_open):
         return counted, []
-    moves = judge.closing_moves(stones, counted.ownership, int(to_play(state)))
+    moves = closing_moves(judge, stones, counted.ownership, int(to_play(state)))
     for move in moves:
         state = _force(state, np.int32(move))
     closed = count_with(state, methods.ownership(state, method, weights=weights))

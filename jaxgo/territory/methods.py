@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -14,15 +14,15 @@ from jaxgo import _downloads, _tensors
 from jaxgo.go.rules import MAX_SIZE, require_one_size
 from jaxgo.go.state import State, board
 from jaxgo.territory import crf, gnugo, mrf, network, parameters, reading, regions, simple
-
-if TYPE_CHECKING:
-    from jaxgo.territory.ownership_head import Judge
+from jaxgo.territory.judge import Judge
 
 Weights: TypeAlias = str | os.PathLike[str] | None
 Predictor: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 _POINTS_AT_ONCE = 1 << 16
-_JUDGES_SHARE = 2 / 3  # of the ownership, beside the graph network's; chosen on validation games
+# Both were chosen on validation games.
+_PLAIN = 0.98  # if the graph network is so sure of every block, the shipped judge is not asked
+_SHIPPED_SHARE, _NAMED_SHARE = 1 / 2, 3 / 4  # a judge's, of the log odds
 
 _FIXED: dict[str, Predictor] = {
     "naive": regions.owners,
@@ -58,7 +58,7 @@ def ownership(
         position: A state or its board, or a batch of either.
         method: One of `METHODS`.
         weights: A file of the method's parameters, in place of those that ship. For "best",
-            it may instead be a network that plays, such as "katago:b10", as a second opinion.
+            it may instead be a network that plays, such as "katago:b10", in place of jaxgo-19x19.
     """
     predict, boards = predictor(method, weights), _boards(position)
     return predict(boards.reshape(-1, *boards.shape[-2:])).reshape(boards.shape)
@@ -79,8 +79,8 @@ def dead_stones(
 def predictor(method: str, weights: Weights = None) -> Predictor:
     """A function from int8[games, rows, cols] to their ownership."""
     if method == "best":
-        judge = judge_of(method, weights)
-        return functools.partial(_by_all, predictor("network", None if judge else weights), judge)
+        first = predictor("network", None if _plays(weights) else weights)
+        return functools.partial(_by_all, first, weights)
     if method == "network":
         params = parameters.shipped("ownership") if weights is None else network.load(weights)
         return functools.partial(_in_parts, functools.partial(_by_network, params))
@@ -94,29 +94,27 @@ def predictor(method: str, weights: Weights = None) -> Predictor:
     return functools.partial(_in_parts, _FIXED[method])
 
 
-def judge_of(method: str, weights: Weights) -> "Judge | None":
-    """The playing network that `weights` names, if it does."""
-    if method != "best" or weights is None:
-        return None
-    name = os.fspath(weights)
+def judge_of(method: str, weights: Weights, size: tuple[int, ...]) -> Judge | None:
+    """The playing network that a method asks about a board of this size, if any."""
+    if method == "best" and weights is None and _tensors.is_for_all(size):
+        return Judge(_tensors.FOR_ALL)
+    return Judge(os.fspath(weights or "")) if method == "best" and _plays(weights) else None
+
+
+def _plays(weights: Weights) -> bool:
+    name = os.fspath(weights or "")
     is_katago = name.startswith(_downloads.PREFIX) or name.endswith(_tensors.KATAGO_SUFFIXES)
-    if not is_katago and _tensors.kind_of(_tensors.locate(name)) not in ("resnet", "katago"):
-        return None
-    from jaxgo.territory.ownership_head import Judge
-
-    return _remembered(Judge, name, os.stat(_tensors.locate(name)).st_mtime_ns)
+    return is_katago or _tensors.kind_of(_tensors.locate(name)) in ("resnet", "katago")
 
 
-@functools.lru_cache(2)
-def _remembered(load: Callable[[str], "Judge"], name: str, changed: int) -> "Judge":
-    return load(name)
-
-
-def _by_all(first: Predictor, judge: "Judge | None", boards: np.ndarray) -> np.ndarray:
-    owners = first(boards)
+def _by_all(first: Predictor, weights: Weights, boards: np.ndarray) -> np.ndarray:
+    owners, judge = first(boards), judge_of("best", weights, boards.shape[1:])
+    share = _NAMED_SHARE if weights else _SHIPPED_SHARE
     for stones, owner in zip(boards, owners, strict=True):
-        if judge:
-            second = owner + _JUDGES_SHARE * (judge.ownership(stones, owner) - owner)
+        is_plain = (np.abs(regions.life(stones[None], owner[None])[0][stones != 0]) > _PLAIN).all()
+        if judge and (weights or not is_plain):
+            odds = np.arctanh(np.clip([owner, judge.ownership(stones, owner)], -0.999, 0.999))
+            second = np.tanh(odds[0] + share * (odds[1] - odds[0]))
             proved = regions.pass_alive(stones[None])[0]
             owner[:] = np.where(proved != 0, proved, second)
         owner[:] = reading.corrected(stones, owner)

@@ -10,7 +10,7 @@ from jaxgo.go.state import State, button_holder
 from jaxgo.gtp.board import Board
 from jaxgo.gtp.transcript import letter, result_by_count
 from jaxgo.sgf import values
-from jaxgo.territory import count
+from jaxgo.territory import count, ownership
 from jaxgo.territory.counting import count_with
 from jaxgo.web.positions import points_text
 
@@ -29,7 +29,7 @@ def final_count(board: Board, marks: str | None, recorded: str) -> dict[str, Any
     state, stones = board.state, board.view.stones
     owners = None if marks is None else _owners(marks, stones)
     if owners is None:
-        counted = count(state)
+        counted = count_with(state, ownership(state))  # No dame is filled, since none is shown.
     else:
         counted = count_with(state, np.where(owners == -stones, owners, stones).astype(np.float32))
     dead, territory, margin = counted.dead, counted.territory, values.result(recorded)[1]
@@ -45,7 +45,9 @@ def final_count(board: Board, marks: str | None, recorded: str) -> dict[str, Any
     owners = np.where(dead, -stones, territory)
     # Marks can close any border, by calling all beyond it dead, so they do not finish a game.
     over = bool(board.view.end)
-    settled = counted.settled if marks is None else over or recorded or count(state).settled
+    # A network that plays would call a small board's game decided after a few moves.
+    is_closed = count(state, "network").settled
+    settled = is_closed and counted.settled if marks is None else over or recorded or is_closed
     return {
         "result": result_by_count(lead),
         "over": over,

@@ -68,8 +68,10 @@ def test_best_is_the_shipped_player_for_the_board_or_else_a_search():
 
     assert identity("best", 9) == identity("jaxgo-9x9", 9) != identity("best:mixing=0.5", 9)
     assert identity("best:mixing=0.5", 9) == identity("jaxgo-9x9:mixing=0.5", 9)
-    assert identity("best", 19) == identity("alphago-19x19", 19)
-    assert identity("best", 6) == identity("rave", 6)
+    for size in (5, 13, 19, (7, 12)):
+        assert identity("best", size) == identity("jaxgo-19x19", size)
+    for size in (4, 21, (4, 9), (19, 20)):
+        assert identity("best", size) == identity("rave", size)
 
 
 @pytest.mark.slow

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import jaxgo
-from jaxgo import sgf, territory
+from jaxgo import territory
 from jaxgo.territory import reading, regions
-from tests.territory.positions import SEKI, WALLS, board, dead
+from tests.territory.positions import SEKI, board, dead
 
 SHAPES = {
     "bent four": ("O O O . x O", ". x x x x O", "x x O O O O", "O O O . . ."),
@@ -68,16 +68,3 @@ def test_the_default_method_gets_the_shape_however_it_lies(name, size):
         turned, expected = (np.rot90(x.T if turns > 3 else x, turns) for x in (stones, off))
         found = territory.dead_stones(np.stack([turned, -turned]))
         np.testing.assert_array_equal(found, [expected] * 2)
-
-
-@pytest.mark.slow
-def test_a_playing_network_fills_the_dame_that_a_record_leaves_open(data):
-    stones = board(*WALLS) * ~dead(*WALLS)
-    stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
-    stones[3:6, 5], stones[4, 4] = jaxgo.WHITE, jaxgo.EMPTY
-    rules, teacher = jaxgo.Rules.named("chinese", 9), next(data("katago").glob("g170-b6c96*"))
-    for colour, point in ((jaxgo.BLACK, "C1"), (jaxgo.WHITE, "F9")):
-        state = sgf.from_moves(rules, [(colour, point)], stones=stones, komi=0).state()
-        plain, closed = (territory.count(state, weights=each) for each in (None, teacher))
-        assert closed.score == plain.score - colour
-        assert not closed.dead.any()

@@ -21,7 +21,7 @@ TINY |= {"network.blocks": 1, "network.channels": 16}
     [
         (["teacher.network="], "name the teacher"),
         (["positions.games=[8, 8]"], "a number for each board"),
-        (["positions.games=[1]"], "at least two games"),
+        (["positions.games=[8, 8, 1]"], "at least two games"),
         (["positions.boards=huge"], "not a board size"),
     ],
 )

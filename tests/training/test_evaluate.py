@@ -121,7 +121,7 @@ def test_a_run_passes_on_that_its_start_has_unknown_games(tmp_path, monkeypatch,
 def test_every_shipped_network_that_learned_from_records_lists_them():
     names = [*_tensors.shipped(), patterns.SHIPPED]
     taught = {name for name in names if len(provenance.trained_on(name).keys) > 15_000}
-    assert taught == {"alphago-19x19", "alphago-rollout", "records-9x9"}
+    assert taught == {"alphago-19x19", "alphago-rollout", "jaxgo-19x19", "records-9x9"}
 
 
 @pytest.mark.slow

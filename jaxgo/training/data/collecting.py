@@ -36,7 +36,7 @@ from jaxgo.training.data.positions import first_states
 SHARE = 0.02  # of the games, for each part that is held out
 
 # The moves that decide a game's part. Two records of a game often stop at different moves.
-_OPENING = 30
+OPENING = 30
 _BATCH = 256
 
 # Hears why a record is left out: a word or two to count by, and the details.
@@ -174,8 +174,8 @@ def _compact(record: Record) -> _Game:
         komi=_area_komi(record),
         # Without its komi, a result says nothing of who was ahead on the board.
         winner=NO_RESULT if record.winner is None or record.komi is None else record.winner,
-        digest=_digest(record.stones, moves),
-        lot=int.from_bytes(_digest(record.stones, moves, _OPENING)[:6]) / 2**48,
+        digest=digest(record.stones, moves),
+        lot=int.from_bytes(digest(record.stones, moves, OPENING)[:6]) / 2**48,
         gap="unknown komi" if record.komi is None else "unknown result" * (record.winner is None),
         file=record.file,
         place=_place(record),
@@ -201,10 +201,10 @@ def openings(games: DataSet, part: range) -> Iterator[bytes]:
                 rows, cols = batch.sizes[row].tolist()
                 stones, points = stones[:rows, :cols], moves[moves != stones.size]
                 moves = points // games.size[1] * cols + points % games.size[1]
-            yield _digest(stones, moves, _OPENING)
+            yield digest(stones, moves, OPENING)
 
 
-def _digest(stones: np.ndarray, moves: np.ndarray, length: int | None = None) -> bytes:
+def digest(stones: np.ndarray, moves: np.ndarray, length: int | None = None) -> bytes:
     """A hash that is the same however the board is turned, and whatever passes are recorded."""
     sources, targets = _turns(stones.shape)
     points = moves[moves != stones.size][:length]

@@ -1,0 +1,106 @@
+"""What a network that plays makes of an ending. Boards up to 19x19 share one compilation."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxgo import _tensors
+from jaxgo._traces import cached_export, unoptimised_jit
+from jaxgo.go.framing import framed_moves, framed_points
+from jaxgo.go.moves import play
+from jaxgo.go.rules import BLACK, WHITE, Rules
+from jaxgo.go.setup import from_board
+from jaxgo.go.state import State, board, legal_moves, to_play
+
+_SIDE = 19
+
+
+class Sight(NamedTuple):
+    """A position as the network sees it. All is for Black, and on the game's own board."""
+
+    state: State  # under mixed rules
+    mover: int
+    stones: np.ndarray
+    logits: np.ndarray  # minus infinity for an illegal move
+    lead: float
+    ownership: np.ndarray
+
+
+class Judge:
+    """A network with an ownership head, by its name or file."""
+
+    def __init__(self, source: str) -> None:
+        self._look = _looker(source, os.stat(_tensors.locate(source)).st_mtime_ns)
+
+    def ownership(self, stones: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        """The mean over the symmetries, with either side to move."""
+        starts = [_even_game(stones, guess, mover) for mover in (BLACK, WHITE)]
+        sights = [self._sight(start, stones.shape, view) for start in starts for view in range(8)]
+        return np.mean([sight.ownership for sight in sights], 0)
+
+    def start(self, stones: np.ndarray, guess: np.ndarray, mover: int) -> Sight:
+        """A game from a position, under Japanese rules. `guess` is a rough ownership."""
+        return self._sight(_even_game(stones, guess, mover), stones.shape, 0)
+
+    def after(self, sight: Sight, move: int) -> Sight:
+        size, frame = sight.stones.shape, sight.state.rules.size
+        state = _played(sight.state, framed_moves(np.int32(move), size, frame))  # type: ignore[arg-type]
+        return self._sight(state, size, 0)
+
+    def _sight(self, state: State, size: tuple[int, ...], symmetry: int) -> Sight:
+        mover, stones, logits, lead, owners = jax.device_get(self._look(state, np.int32(symmetry)))
+        own = np.s_[: size[0], : size[1]]
+        logits = np.append(logits[:-1].reshape(stones.shape)[own], logits[-1])
+        return Sight(state, int(mover), stones[own], logits, float(lead), owners[own])
+
+
+def _even_game(stones: np.ndarray, guess: np.ndarray, mover: int) -> State:
+    """A network is careless once a game is decided, so komi makes this one close."""
+    rules = Rules.named("japanese", max(_SIDE, *stones.shape), mixed=True)
+    komi = np.round((guess - stones).sum(dtype=np.float32))
+    size = np.array(stones.shape, np.int32)
+    return _set_up(rules, framed_points(stones, rules.size), np.int8(mover), komi, size)
+
+
+def _from_board(rules: Rules, stones: Array, mover: Array, komi: Array, size: Array) -> State:
+    return from_board(rules, stones, mover, komi, size=size)
+
+
+_set_up = jax.jit(cached_export(_from_board, f"{__name__}.set_up"))
+_played = unoptimised_jit(play)
+
+
+@functools.lru_cache(2)
+def _looker(source: str, changed: int) -> Callable[[State, np.int32], Any]:
+    def loaded() -> Any:
+        from jaxgo import nets
+
+        return nets.load(source)
+
+    if path := _tensors.shipped().get(source):
+        # With its trace at hand, neither the network nor Flax is loaded.
+        name = f"{__name__} {hashlib.sha256(path.read_bytes()).hexdigest()}"
+        return jax.jit(cached_export(lambda *given: _seen(source, loaded(), *given), name))
+    from jaxgo.nets.protocol import merge, split
+
+    graph, params = split(loaded())
+    look = jax.jit(lambda params, *given: _seen(source, merge(graph, params), *given))
+    return functools.partial(look, params)
+
+
+def _seen(name: str, network: Any, state: State, symmetry: Array) -> tuple[Array, ...]:
+    from jaxgo.nets.evaluation import evaluate_network
+
+    states, mover = jax.tree.map(lambda x: x[None], state), to_play(state)
+    seen = evaluate_network(network, states, symmetry[None], jnp.float32)
+    if seen.ownership is None or seen.lead is None:
+        raise ValueError(f"{name} has no ownership head")
+    logits = jnp.where(legal_moves(state), seen.logits[0], -jnp.inf)
+    return mover, board(state), logits, mover * seen.lead[0], mover * seen.ownership[0]

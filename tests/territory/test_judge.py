@@ -1,0 +1,56 @@
+"""The playing network's part in a count."""
+
+import jax
+import numpy as np
+import pytest
+
+import jaxgo
+from jaxgo import nets, sgf, territory
+from jaxgo.go.setup import handicap_moves
+from jaxgo.territory import judge
+from tests.territory.positions import WALLS, board, dead
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_judge_sees_a_small_board_as_the_network_does_on_its_own():
+    stones = np.zeros((7, 10), np.int8)
+    stones[[1, 3, 5], 2], stones[[2, 4], 6] = jaxgo.BLACK, jaxgo.WHITE
+    seated = judge.Judge("jaxgo-19x19")
+    sight = seated.after(seated.start(stones, stones, jaxgo.BLACK), 37)
+    rules = jaxgo.Rules.named("japanese", stones.shape)
+    state = jaxgo.play(jaxgo.from_board(rules, stones, komi=0), 37)
+    seen = nets.predict(nets.load("jaxgo-19x19"), jax.tree.map(lambda x: x[None], state))
+    np.testing.assert_array_equal(sight.stones, jaxgo.board(state))
+    np.testing.assert_allclose(jax.nn.softmax(sight.logits), seen.policy[0], atol=1e-4)
+    np.testing.assert_allclose(sight.ownership, -seen.ownership[0], atol=1e-4)
+    assert sight.lead == pytest.approx(-float(seen.lead[0]), abs=1e-3)
+
+
+def test_the_dame_that_a_record_leaves_open_is_filled_unless_it_ends_in_a_pass():
+    stones = board(*WALLS) * ~dead(*WALLS)
+    stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
+    stones[3:6, 5], stones[4, 4] = jaxgo.WHITE, jaxgo.EMPTY
+    rules = jaxgo.Rules.named("chinese", 9)
+    for colour, point in ((jaxgo.BLACK, "C1"), (jaxgo.WHITE, "F9")):
+        state = sgf.from_moves(rules, [(colour, point)], stones=stones, komi=0).state()
+        closed = territory.count(state)
+        assert closed.score == jaxgo.score(state) - colour and not closed.dead.any()
+        assert territory.count(jaxgo.play(state, rules.pass_move)).score == jaxgo.score(state)
+
+
+@pytest.mark.parametrize("size", [9, 13, 19])
+def test_a_handicap_of_three_stones_is_a_lead_for_black(size):
+    stones = np.zeros((size, size), np.int8)
+    stones.flat[handicap_moves(jaxgo.Rules(size), 3)] = jaxgo.BLACK
+    sight = judge.Judge("jaxgo-19x19").start(stones, stones, jaxgo.WHITE)
+    assert sight.state.komi == 0 and 15 < sight.lead < 60
+
+
+@pytest.mark.parametrize("size", [4, 20])
+def test_other_boards_are_left_to_the_graph_network(size):
+    stones = np.zeros((size, size), np.int8)
+    stones[1, 1], stones[2, 2] = jaxgo.BLACK, jaxgo.WHITE
+    np.testing.assert_array_equal(
+        territory.ownership(stones), territory.ownership(stones, "network")
+    )
