@@ -16,7 +16,7 @@ def closing_moves(judge: Judge, stones: np.ndarray, owner: np.ndarray, mover: in
     """
     sight, moves, passed = judge.start(stones, owner, mover), list[int](), stones.size
     area = regions.owners(stones * (regions.life(stones[None], owner[None]) >= 0)).ravel()
-    owners = np.append(area, 0)
+    owners = np.append(area, np.int8(0))
     while len(moves) < _MOST_MOVES and moves[-2:] != [passed] * 2:
         allowed = np.append((area != -sight.mover) | (stones.ravel() == -sight.mover), True)
         move, free = _best(sight, allowed), _best(sight, allowed & (owners != sight.mover))

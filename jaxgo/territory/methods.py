@@ -79,7 +79,9 @@ def dead_stones(
 def predictor(method: str, weights: Weights = None) -> Predictor:
     """A function from int8[games, rows, cols] to their ownership."""
     if method == "best":
-        first = predictor("network", None if _plays(weights) else weights)
+        # A named judge is loaded here, so that a bad file is met before any game.
+        named = weights is not None and judge_of(method, weights, ())
+        first = predictor("network", None if named else weights)
         return functools.partial(_by_all, first, weights)
     if method == "network":
         params = parameters.shipped("ownership") if weights is None else network.load(weights)
