@@ -79,9 +79,9 @@ def dead_stones(
 def predictor(method: str, weights: Weights = None) -> Predictor:
     """A function from int8[games, rows, cols] to their ownership."""
     if method == "best":
-        # A named judge is loaded here, so that a bad file is met before any game.
-        named = weights is not None and judge_of(method, weights, ())
-        first = predictor("network", None if named else weights)
+        if is_named := _plays(weights):
+            Judge(os.fspath(weights or ""))  # so that a bad file is met before any game
+        first = predictor("network", None if is_named else weights)
         return functools.partial(_by_all, first, weights)
     if method == "network":
         params = parameters.shipped("ownership") if weights is None else network.load(weights)
@@ -113,14 +113,17 @@ def _by_all(first: Predictor, weights: Weights, boards: np.ndarray) -> np.ndarra
     owners, judge = first(boards), judge_of("best", weights, boards.shape[1:])
     share = _NAMED_SHARE if weights else _SHIPPED_SHARE
     for stones, owner in zip(boards, owners, strict=True):
-        is_plain = (np.abs(regions.life(stones[None], owner[None])[0][stones != 0]) > _PLAIN).all()
-        if judge and (weights or not is_plain):
+        if judge and (weights or not _is_plain(stones, owner)):
             odds = np.arctanh(np.clip([owner, judge.ownership(stones, owner)], -0.999, 0.999))
             second = np.tanh(odds[0] + share * (odds[1] - odds[0]))
             proved = regions.pass_alive(stones[None])[0]
             owner[:] = np.where(proved != 0, proved, second)
         owner[:] = reading.corrected(stones, owner)
     return owners
+
+
+def _is_plain(stones: np.ndarray, owner: np.ndarray) -> bool:
+    return bool((np.abs(regions.life(stones[None], owner[None])[0][stones != 0]) > _PLAIN).all())
 
 
 def _in_parts(predict: Predictor, boards: np.ndarray) -> np.ndarray:
