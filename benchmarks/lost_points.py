@@ -17,9 +17,17 @@ import numpy as np
 import jaxgo
 from jaxgo import nets, sgf
 from jaxgo.go.moves import give_turn
+from jaxgo.territory import regions
 
 VIEWS = np.arange(8)
 OWNED, LOSS = 0.9, 0.75  # of the ownership; and points, which are whole but for the noise
+
+
+def is_at_home(state: jaxgo.State, owners: np.ndarray, move: int) -> bool:
+    """Whether only the mover's living stones surround the point. `owners` is the mover's."""
+    stones = np.asarray(jaxgo.board(state) * jaxgo.to_play(state))
+    alive = stones * (stones * owners.reshape(stones.shape) > -OWNED)
+    return bool(regions.owners(alive[None]).flat[move] > 0 and owners[move] > OWNED)
 
 
 def main() -> None:
@@ -49,7 +57,7 @@ def main() -> None:
             state, move = record.state(move=turn), int(record.moves[turn])
             _, lead, owners = seen(state, VIEWS[:1])
             is_pass = move == state.rules.pass_move
-            if not (is_pass or owners[move] > OWNED):
+            if not (is_pass or is_at_home(state, owners, move)):
                 continue
             for _ in range(2):
                 state = state.replace(komi=state.komi + np.float32(np.round(lead * colour)))

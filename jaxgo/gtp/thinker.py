@@ -121,7 +121,8 @@ class Thinker:
             return
         key = jax.random.key(random.integers(2**31))
         endless = is_timed and not self.player.is_capped
-        for number, thought in enumerate(self.player.think(key, board.state, endless=endless)):
+        thoughts = self.player.think_to_move(key, board.state, endless=endless)
+        for number, thought in enumerate(thoughts):
             yield thought
             seconds, last = time.monotonic() - last, time.monotonic()
             if number == 0:
@@ -156,7 +157,7 @@ class Thinker:
         # Every move needs these, so they must not be compiled on the clock beside a search.
         instinct.effects(board.after((BLACK, 0)).turned(BLACK).state)
         yield Ready.NOTHING
-        thoughts = twin.think(key, board.state)
+        thoughts = twin.think_to_move(key, board.state, endless=False)
         thought = next(thoughts)
         yield Ready.FIRST_THOUGHT
         if (deeper := next(thoughts, None)) is None:

@@ -16,6 +16,7 @@ from jax import Array
 from jaxgo._traces import cached_export, unoptimised_jit
 from jaxgo.go.state import State
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
+from jaxgo.players.levelling import levelled
 from jaxgo.search import Search, Utility, bounded_move, variations
 from jaxgo.search.points import mean_owners, median_leads
 from jaxgo.search.tree import Extra, keep_subtree, with_room
@@ -43,12 +44,27 @@ class SearchPlayer(Player):
             raise ValueError(f"simulations go from 1 to {most}, not {simulations}")
         self._search, self._params = search, params
         self._simulations, self._lanes = simulations, lanes
-        self._read = _read_by_bounds if isinstance(search.select, Utility) else _read_by_visits
+        self._is_for_points = isinstance(search.select, Utility)
+        self._read = _read_by_bounds if self._is_for_points else _read_by_visits
         self._tree: mctx.Tree | None = None
         self._avoided: np.ndarray | None = None
 
     def rank(self, key: Array, states: State) -> Ranking:
-        return Ranking(*self._read(self._grown(key, states))[:2])
+        if not self._is_for_points:
+            return Ranking(*self._read(self._grown(key, states))[:2])
+        roots = self._steps_for(states).roots
+        level = levelled(lambda games: roots(self._params, key, games, None), states)
+        scores, win_rate, *_ = self._read(self._grown(key, level.states))
+        return Ranking(scores, jax.device_put(level.true_rates(np.asarray(win_rate))))
+
+    def think_to_move(self, key: Array, state: State, *, endless: bool) -> Iterator[Thought]:
+        if not self._is_for_points:
+            return self.think(key, state, endless=endless)
+        roots = _compiled(self._search_for(1), self._nodes(state), self.identity).roots
+        none = np.zeros((1, 2, state.rules.num_moves), np.int32)
+        level = levelled(lambda games: roots(self._params, key, games, none), batch_of_one(state))
+        state = state.replace(komi=np.asarray(level.states.komi)[0])
+        return map(level.true_thought, self.think(key, state, endless=endless))
 
     def think_all(self, key: Array, states: State) -> list[Thought]:
         return self._thoughts(self._grown(key, states))
@@ -90,8 +106,11 @@ class SearchPlayer(Player):
     def analyst(self) -> Player:
         return self
 
+    def _steps_for(self, states: State) -> "_Steps":
+        return _compiled(self._search_for(len(states.end)), self._simulations + 1, self.identity)
+
     def _grown(self, key: Array, states: State) -> mctx.Tree:
-        steps = _compiled(self._search_for(len(states.end)), self._simulations + 1, self.identity)
+        steps = self._steps_for(states)
         root_key, key = jax.random.split(key)
         tree = steps.widen(steps.roots(self._params, root_key, states, None))
         wanted = np.where(np.asarray(states.end), 0, self._simulations).astype(np.int32)

@@ -32,7 +32,7 @@ class Extra(NamedTuple):
         notes: [batch, nodes, ...], what the selection rule's `annotate` said of each position.
         root_gumbel: float32[batch, moves], for mctx's Gumbel selection.
         leads: float32[batch, nodes, 3]. The simulations through the node that gave a lead, the mean
-            of Black's, and the mean of its square.
+            of Black's, and the mean of its square. With `details`, a root's mean begins as its own.
         amaf_leads: float32[batch, nodes, moves], the sum of Black's leads in those of `amaf`.
         banned_until: int32[batch, 2, moves]. Black, and White, may not try a move before the game
             has this many moves.

@@ -97,7 +97,7 @@ class Engine:
             return _move_answer(_relay(player, board, game), math.nan)
         is_done = _timer(seconds, stop)
         endless = self._menu[name].simulations is not None or not player.is_capped
-        for thought in player.think(self._key(), state, endless=endless):  # noqa: B007
+        for thought in player.think_to_move(self._key(), state, endless=endless):  # noqa: B007
             if is_done():
                 break
 
