@@ -116,9 +116,10 @@ def choose(
         return _best(scores, targets)
     # It expects to win, but the count does not bear that out yet: a border is open.
     is_early = win_rate > _HOPEFUL and (standing if cleanup else settled) < 0
-    if is_early and (useful := _safe(counted, view.sensible & counted.neutral.ravel())).any():
-        return _best(scores, useful)
-    return pass_move
+    dame = _dame(view, counted)
+    if is_early and dame.any():
+        return _best(scores, dame)
+    return point if counted.by_area and dame[point] else pass_move
 
 
 def best_legal(scores: np.ndarray, view: View) -> int:
@@ -127,9 +128,10 @@ def best_legal(scores: np.ndarray, view: View) -> int:
 
 
 def is_won(view: View, counted: Count, *, cleanup: bool) -> bool:
-    """Whether the borders are closed and the player to move wins, however the game is counted."""
+    """Whether the player to move has no more to take, and wins however the game is counted."""
     leads = (counted.lead, counted.standing) if counted.by_area else (counted.lead,)
     has_work = cleanup and bool(_targets(view, counted).any())
+    has_work |= counted.by_area and bool(_dame(view, counted).any())
     return _is_closed(counted) and not has_work and all(lead * view.to_play > 0 for lead in leads)
 
 
@@ -162,7 +164,7 @@ def _wasted(view: View, counted: Count, win_rate: float, weighs_passing: bool) -
     can_pay = np.sign(lead - 1) == np.sign(lead)
     if weighs_passing:
         # It knows best, unless its move would throw away a game that is over.
-        is_over = not _safe(counted, view.sensible & counted.neutral.ravel()).any()
+        is_over = not _dame(view, counted).any()
         return (side != 0) & (is_over and not can_pay)
     was_invaded = 0 <= view.last_move < len(side) and side[view.last_move] > 0
     last = (np.arange(len(side)) == view.last_move).reshape(view.stones.shape)
@@ -184,6 +186,11 @@ def _targets(view: View, counted: Count) -> np.ndarray:
         if (safe := _safe(counted, points & view.sensible, loss)).any():
             break
     return safe
+
+
+def _dame(view: View, counted: Count) -> np.ndarray:
+    """bool[points]: the neutral points that the mover can fill, which leaves out a seki's."""
+    return _safe(counted, view.sensible & counted.neutral.ravel())
 
 
 def _safe(counted: Count, points: np.ndarray, loss: int = 0) -> np.ndarray:

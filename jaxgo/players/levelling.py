@@ -52,7 +52,9 @@ def levelled(roots: Callable[[State], mctx.Tree], states: State) -> Level:
         return level
     mover = np.asarray(_to_play(states), np.float32)
     lead, undecided = extra.leads[:, 0, 1] * mover, (1 - abs(extra.owners[:, 0]) / 127).sum((1, 2))
-    is_won = (lead > np.maximum(undecided / 2, _SAFE)) & (undecided < _LATE * states.rules.pass_move)
+    is_won = (lead > np.maximum(undecided / 2, _SAFE)) & (
+        undecided < _LATE * states.rules.pass_move
+    )
     if not is_won.any():
         return level
     # A large lead is a few points out, which the second look corrects.
