@@ -9,12 +9,12 @@ _MOST_MOVES = 60
 _NOISE = 4.0  # points, in a small network's lead
 
 
-def closing_moves(judge: Judge, stones: np.ndarray, owner: np.ndarray, mover: int) -> list[int]:
+def closing_moves(judge: Judge, sight: Sight, owner: np.ndarray) -> list[int]:
     """The moves in turn, as the network would play them.
 
-    Nobody may play in the opponent's territory, since a hopeless try could cost a point.
+    Nobody may play in the opponent's territory: a small network answers such tries badly.
     """
-    sight, moves, passed = judge.start(stones, owner, mover), list[int](), stones.size
+    stones, moves, passed = sight.stones, list[int](), sight.stones.size
     area = regions.owners(stones * (regions.life(stones[None], owner[None]) >= 0)).ravel()
     owners = np.append(area, np.int8(0))
     while len(moves) < _MOST_MOVES and moves[-2:] != [passed] * 2:
@@ -24,8 +24,8 @@ def closing_moves(judge: Judge, stones: np.ndarray, owner: np.ndarray, mover: in
         # By area a dame is worth a point, though to the network it is worth none.
         if free == passed and dame.any() and _is_safe(judge, sight, _best(sight, dame)):
             free = _best(sight, dame)
-        # A stone at home must save more than it costs, and a point more before the dame.
-        if owners[move] != sight.mover or _gain(judge, sight, move, free) <= (free != passed):
+        # A stone at home must save more than it costs.
+        if owners[move] != sight.mover or _gain(judge, sight, move, free) <= 0:
             move = free
         moves.append(move)
         sight = judge.after(sight, move)

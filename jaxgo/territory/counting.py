@@ -1,5 +1,7 @@
 """Counting a finished game, with the dead stones found from the position alone."""
 
+import functools
+import statistics
 from typing import NamedTuple
 
 import jax
@@ -64,12 +66,19 @@ def after_closing(
     is_open = state.move_number > 0 and state.last_move != state.rules.pass_move
     if not (judge and counted.settled and is_open):
         return counted, []
-    moves = closing_moves(judge, stones, counted.ownership, int(to_play(state)))
-    for move in moves:
-        state = _force(state, np.int32(move))
-    closed = count_with(state, methods.ownership(state, method, weights=weights))
-    dead = (stones != 0) & (closed.dead | (np.asarray(board(state)) != stones))
-    return closed._replace(dead=dead, doubtful=closed.doubtful & (stones != 0)), moves
+    by_score: dict[float, tuple[Count, list[int]]] = {}
+    # Its slips differ from one symmetry to the next, so the first score to come twice is taken.
+    for symmetry in range(8):
+        sight = judge.start(stones, counted.ownership, int(to_play(state)), symmetry)
+        moves = closing_moves(judge, sight, counted.ownership)
+        end = functools.reduce(_force, np.array(moves, np.int32), state)
+        closed = count_with(end, methods.ownership(end, method, weights=weights))
+        if closed.score in by_score:
+            return by_score[closed.score]
+        dead = (stones != 0) & (closed.dead | (np.asarray(board(end)) != stones))
+        doubtful = closed.doubtful & (stones != 0)
+        by_score[closed.score] = closed._replace(dead=dead, doubtful=doubtful), moves
+    return by_score[statistics.median_low(by_score)]
 
 
 def count_with(state: State, owner: np.ndarray) -> Count:

@@ -26,6 +26,7 @@ class Sight(NamedTuple):
     """A position as the network sees it. All is for Black, and on the game's own board."""
 
     state: State  # under mixed rules
+    symmetry: int  # under which the network saw it
     mover: int
     stones: np.ndarray
     logits: np.ndarray  # minus infinity for an illegal move
@@ -45,20 +46,20 @@ class Judge:
         sights = [self._sight(start, stones.shape, view) for start in starts for view in range(8)]
         return np.mean([sight.ownership for sight in sights], 0)
 
-    def start(self, stones: np.ndarray, guess: np.ndarray, mover: int) -> Sight:
+    def start(self, stones: np.ndarray, guess: np.ndarray, mover: int, symmetry: int = 0) -> Sight:
         """A game from a position, under Japanese rules. `guess` is a rough ownership."""
-        return self._sight(_even_game(stones, guess, mover), stones.shape, 0)
+        return self._sight(_even_game(stones, guess, mover), stones.shape, symmetry)
 
     def after(self, sight: Sight, move: int) -> Sight:
         size, frame = sight.stones.shape, sight.state.rules.size
         state = _played(sight.state, framed_moves(np.int32(move), size, frame))  # type: ignore[arg-type]
-        return self._sight(state, size, 0)
+        return self._sight(state, size, sight.symmetry)
 
     def _sight(self, state: State, size: tuple[int, ...], symmetry: int) -> Sight:
         mover, stones, logits, lead, owners = jax.device_get(self._look(state, np.int32(symmetry)))
         own = np.s_[: size[0], : size[1]]
         logits = np.append(logits[:-1].reshape(stones.shape)[own], logits[-1])
-        return Sight(state, int(mover), stones[own], logits, float(lead), owners[own])
+        return Sight(state, symmetry, int(mover), stones[own], logits, float(lead), owners[own])
 
 
 def _even_game(stones: np.ndarray, guess: np.ndarray, mover: int) -> State:

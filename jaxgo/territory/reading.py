@@ -23,7 +23,8 @@ from jaxgo.go.state import State, board, legal_moves, to_play
 from jaxgo.territory import regions
 
 _SURE = 0.8  # of a block's mean ownership
-_LEAST_ROOM = 6  # empty points behind a wall, for it to count as safe
+_CERTAIN = 0.99  # likewise
+_LEAST_ROOM = 6  # empty points behind a wall that has no two eyes, for it to count as safe
 _MOST_POINTS, _MOST_POSITIONS = 9, 20_000  # that are played on, and read
 _SMALL = 3  # stones of the defender's, whose points may be played on after a capture
 _BATCH = 256
@@ -89,14 +90,22 @@ def _up_to_the_wall(
     """Take in the opponent's blocks until all that border it are safe; None if that is too much."""
     while (inside & (stones != colour)).sum() <= _MOST_POINTS:
         border = ndimage.binary_dilation(inside) & ~inside
-        behind, count = ndimage.label(~inside & ((stones != colour) | (life < -_SURE)))
-        room = np.bincount(behind[stones != -colour], minlength=count + 1)[behind]
+        room, eyes = _behind(~inside & ((stones != colour) | (life < -_SURE)), stones != -colour)
         outer = regions.liberties(np.where(inside, colour, stones)[None], blocks[None])[blocks]
-        if not (weak := border & ((room < _LEAST_ROOM) | (outer < 2) | (life < _SURE))).any():
+        is_cramped = (room < _LEAST_ROOM) & ((eyes < 2) | (life < _CERTAIN))
+        if not (weak := border & (is_cramped | (outer < 2) | (life < _SURE))).any():
             return inside if border.any() else None
         inside = inside | np.isin(blocks, blocks[weak])
         inside = ndimage.binary_propagation(inside, mask=inside | (stones != -colour))
     return None
+
+
+def _behind(held: np.ndarray, vacant: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each point: the vacant points in its part of what a side holds, and their areas."""
+    parts, count = ndimage.label(held)
+    _, firsts = np.unique(ndimage.label(held & vacant)[0], return_index=True)
+    room = np.bincount(parts[vacant], minlength=count + 1)
+    return room[parts], np.bincount(parts.flat[firsts[1:]], minlength=count + 1)[parts]
 
 
 class _Graph(NamedTuple):

@@ -105,6 +105,19 @@ def test_a_winner_answers_a_pass_with_a_pass(start, register):
     assert engine("genmove w") != "pass"
 
 
+@pytest.mark.parametrize("passing", [-1, 2])
+@pytest.mark.parametrize(("rules", "answer"), [("chinese", "E5"), ("japanese", "pass")])
+def test_a_winner_takes_the_last_dame_where_it_is_a_point(start, register, passing, rules, answer):
+    def rank(states):
+        found = ranking(states, passing, 0.9)
+        found.scores[0, 40] = 1
+        return found
+
+    engine = start(register(rank), rules=jaxgo.Rules.named(rules, 9))
+    engine.draw(DEAD_STONE.replace("O X . . O .", "O . X . . .").replace("X . . . .", "X X . . ."))
+    assert engine("play w pass", "genmove b") == answer
+
+
 def test_a_loser_with_no_hope_ends_the_game(start, register):
     engine = start(register(lambda states: ranking(states, -1, 0.01)), size=9, resign=0)
     engine.draw(DEAD_STONE)

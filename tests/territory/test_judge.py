@@ -7,7 +7,7 @@ import pytest
 import jaxgo
 from jaxgo import nets, sgf, territory
 from jaxgo.go.setup import handicap_moves
-from jaxgo.territory import judge
+from jaxgo.territory import counting, judge
 from tests.territory.positions import WALLS, board, dead
 
 pytestmark = pytest.mark.slow
@@ -37,6 +37,18 @@ def test_the_dame_that_a_record_leaves_open_is_filled_unless_it_ends_in_a_pass()
         closed = territory.count(state)
         assert closed.score == jaxgo.score(state) - colour and not closed.dead.any()
         assert territory.count(jaxgo.play(state, rules.pass_move)).score == jaxgo.score(state)
+
+
+def test_one_slip_in_closing_a_game_is_outvoted(monkeypatch):
+    stones = board(*WALLS) * ~dead(*WALLS)
+    stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
+    state = sgf.from_moves(jaxgo.Rules.named("japanese", 9), [(-1, "F9")], stones=stones).state()
+
+    def slipping(judge, sight, owner):
+        return [0] * (sight.symmetry == 0) + [81, 81]
+
+    monkeypatch.setattr(counting, "closing_moves", slipping)
+    assert jaxgo.score(jaxgo.play(state, 0)) != jaxgo.score(state) == territory.count(state).score
 
 
 @pytest.mark.parametrize("size", [9, 13, 19])

@@ -53,6 +53,16 @@ def test_a_stone_that_can_be_taken_is_no_wall():
     assert found.playable[:3, 0].all()
 
 
+def test_a_cramped_wall_needs_two_eyes(unoptimised):
+    rows = ["O O . x O X .", "O . x x O X .", "x x x O O X .", "O O O O O X .", ". O . O O X ."]
+    rows += ["O O O O O X .", "X X X X X X ."]
+    stones = board(*rows)
+    owner = reading.corrected(stones, stones.astype(np.float32))
+    np.testing.assert_array_equal(owner * stones < 0, dead(*rows))
+    stones[4, 1] = jaxgo.EMPTY  # Now it is a race, which reading inside the wall cannot settle.
+    assert not list(reading.enclosures(stones, stones.astype(np.float32)))
+
+
 def test_a_chain_in_seki_is_no_wall(unoptimised):
     stones = board(*SEKI)
     assert (reading.corrected(stones, 0.9 * stones) * stones >= 0).all()

@@ -1,0 +1,51 @@
+"""A won ending is searched as if it were close, and reported as it is."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxgo
+from jaxgo.players.searching import SearchPlayer
+from jaxgo.search import Evaluation, Search, Utility
+
+RULES, KEY = jaxgo.Rules.named("chinese", 5), jax.random.key(0)
+DAME = jaxgo.parse_move(RULES, "C1")
+
+
+def careless(params, key, states):
+    """It counts the board as it stands, and likes the dame only while the game is close."""
+    mover = jaxgo.to_play(states).astype(jnp.float32)
+    lead = jax.vmap(jaxgo.score)(states) * mover
+    logits = jnp.zeros((len(lead), RULES.num_moves)).at[:, DAME].set(20 - 4 * jnp.abs(lead))
+    ownership = jax.vmap(jaxgo.ownership)(states) * mover[:, None, None]
+    return Evaluation(logits, jnp.tanh(lead / 4), lead=lead, ownership=ownership)
+
+
+@pytest.fixture(scope="module")
+def player():
+    return SearchPlayer(Search(careless, Utility(), details=True), None, 8)
+
+
+def ending(colour, lead):
+    """The player to move has 14 points to 10, and the last dame to take."""
+    stones = np.zeros((5, 5), np.int8)
+    stones[:4, 2], stones[3:, 1], stones[:, 3] = colour, colour, -colour
+    return jaxgo.from_board(RULES, stones, colour, komi=colour * (4 - lead))
+
+
+@pytest.mark.parametrize("colour", [jaxgo.BLACK, jaxgo.WHITE])
+def test_far_ahead_it_takes_the_last_point_and_tells_the_true_lead(player, colour, unoptimised):
+    state = ending(colour, 12.5)
+    *_, analysed = player.think(KEY, state)
+    *_, played = player.think_to_move(KEY, state, endless=False)
+    assert analysed.scores.argmax() != DAME == played.scores.argmax()
+    assert played.win_rate == pytest.approx((1 + np.tanh(12.5 / 4)) / 2, abs=1e-4)
+    assert played.candidates()[0].lead > 5  # where the search's own is near 0
+
+
+def test_in_a_batch_only_the_won_endings_are_levelled(player, unoptimised):
+    games = ending(1, 12.5), ending(1, -12.5), jaxgo.new_game(RULES, komi=-12.5)
+    ranking = player.rank(KEY, jax.tree.map(lambda *each: jnp.stack(each), *games))
+    assert (np.argmax(ranking.scores, 1) == DAME).tolist() == [True, False, False]
+    np.testing.assert_allclose(ranking.win_rate, [1, 0, 1], atol=0.02)
