@@ -1,4 +1,4 @@
-"""Playing a won ending as if it were close.
+"""Playing an ending for every point.
 
 Far ahead, a network gives points away: every move wins, and its lead is too rough to tell them
 apart. So the search is given the komi at which it would win by half a point.
@@ -8,14 +8,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import mctx
 import numpy as np
+from jax import Array
 
 from jaxgo.go.state import State, to_play
 from jaxgo.players.base import Candidate, Thought
 
 _LATE = 1 / 5  # of the board, at most, is still undecided
 _SAFE = 3  # points ahead, and at least half of those undecided
+_OWNED = 0.8  # of a point's ownership
+_LEAST_PRIOR, _LEAST_SHARE = 0.2, 0.8  # for a move at home to be believed; the second, of visits
 
 
 class Level(NamedTuple):
@@ -62,6 +66,23 @@ def levelled(roots: Callable[[State], mctx.Tree], states: State) -> Level:
     leads = np.asarray(roots(states.replace(komi=komi + given * mover)).extra_data.leads)
     given = np.maximum(given + np.floor(leads[:, 0, 1] * mover) * is_won, 0)
     return Level(states.replace(komi=komi + given * mover), given, rate)
+
+
+def idle_moves(tree: mctx.Tree) -> Array:
+    """bool[batch, moves]: late moves at home that would cost a point and have no plain purpose.
+
+    Among many such moves, the noise in their leads makes one seem the best. A real defence stands
+    out, in the prior or in the visits.
+    """
+    visits, states = tree.children_visits[:, 0], tree.embeddings
+    if states.rules.scoring != "territory" or tree.extra_data.owners is None:
+        return jnp.zeros_like(visits, bool)
+    mover = to_play(states)[:, :1].astype(jnp.float32)
+    owners = tree.extra_data.owners[:, 0].reshape(len(visits), -1).astype(jnp.float32) * mover / 127
+    is_late = (1 - jnp.abs(owners)).mean(1, keepdims=True) < _LATE
+    is_faint = jax.nn.softmax(tree.children_prior_logits[:, 0]) < _LEAST_PRIOR
+    is_faint &= visits.astype(jnp.float32) < _LEAST_SHARE * visits.sum(1, jnp.float32)[:, None]
+    return is_faint & jnp.pad(is_late & (owners > _OWNED), [(0, 0), (0, 1)])
 
 
 _to_play = jax.jit(to_play)

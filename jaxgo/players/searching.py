@@ -16,7 +16,7 @@ from jax import Array
 from jaxgo._traces import cached_export, unoptimised_jit
 from jaxgo.go.state import State
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
-from jaxgo.players.levelling import levelled
+from jaxgo.players.levelling import idle_moves, levelled
 from jaxgo.search import Search, Utility, bounded_move, variations
 from jaxgo.search.points import mean_owners, median_leads
 from jaxgo.search.tree import Extra, keep_subtree, with_room
@@ -24,6 +24,8 @@ from jaxgo.search.tree import Extra, keep_subtree, with_room
 _SLICE = 0.02  # seconds between two looks at the clock
 _TREE_BYTES = 1 << 28  # for one game's tree, unless the simulations asked for need more
 _MOST_NODES = 1 << 15
+
+_Read = Callable[[mctx.Tree], tuple[Array, ...]]
 
 
 class SearchPlayer(Player):
@@ -54,7 +56,7 @@ class SearchPlayer(Player):
             return Ranking(*self._read(self._grown(key, states))[:2])
         roots = self._steps_for(states).roots
         level = levelled(lambda games: roots(self._params, key, games, None), states)
-        scores, win_rate, *_ = self._read(self._grown(key, level.states))
+        scores, win_rate, *_ = _read_to_move(self._grown(key, level.states))
         return Ranking(scores, jax.device_put(level.true_rates(np.asarray(win_rate))))
 
     def think_to_move(self, key: Array, state: State, *, endless: bool) -> Iterator[Thought]:
@@ -64,12 +66,15 @@ class SearchPlayer(Player):
         none = np.zeros((1, 2, state.rules.num_moves), np.int32)
         level = levelled(lambda games: roots(self._params, key, games, none), batch_of_one(state))
         state = state.replace(komi=np.asarray(level.states.komi)[0])
-        return map(level.true_thought, self.think(key, state, endless=endless))
+        return map(level.true_thought, self._think(key, state, endless, _read_to_move))
 
     def think_all(self, key: Array, states: State) -> list[Thought]:
-        return self._thoughts(self._grown(key, states))
+        return _thoughts(self._grown(key, states), self._read)
 
     def think(self, key: Array, state: State, *, endless: bool = False) -> Iterator[Thought]:
+        return self._think(key, state, endless, self._read)
+
+    def _think(self, key: Array, state: State, endless: bool, read: _Read) -> Iterator[Thought]:
         search, states = self._search_for(1), batch_of_one(state)
         roots, widen, keep, grow = _compiled(search, self._nodes(state), self.identity)
         # The tree is updated in place, so it must not be kept if a step fails.
@@ -83,7 +88,7 @@ class SearchPlayer(Player):
         else:
             tree = keep(tree, root)
         left = min(self.most_simulations, Player.most_simulations) if endless else self._simulations
-        steps, thought = 1, self._thoughts(tree)[0]
+        steps, thought = 1, _thoughts(tree, read)[0]
         while True:
             self._tree = tree
             yield thought
@@ -92,7 +97,7 @@ class SearchPlayer(Player):
             self._tree, began = None, time.monotonic()
             count = min(left, steps * search.leaves)
             tree = grow(self._params, key, tree, np.int32(count), np.int32(left))
-            left, thought = left - count, self._thoughts(tree)[0]
+            left, thought = left - count, _thoughts(tree, read)[0]
             steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
 
     def avoid(self, depths: np.ndarray | None) -> None:
@@ -115,15 +120,6 @@ class SearchPlayer(Player):
         tree = steps.widen(steps.roots(self._params, root_key, states, None))
         wanted = np.where(np.asarray(states.end), 0, self._simulations).astype(np.int32)
         return steps.grow(self._params, key, tree, wanted, np.int32(0))
-
-    def _thoughts(self, tree: mctx.Tree) -> list[Thought]:
-        lines, thoughts = functools.cache(lambda: np.asarray(variations(tree))), []
-        rows = zip(*jax.device_get(self._read(tree)), strict=True)
-        for game, (scores, win_rate, *columns) in enumerate(rows):
-            root = _Root(tree, game, lines, scores, *columns)
-            thoughts.append(Thought(scores, float(win_rate), root.candidates))
-            thoughts[-1].priors = root.priors
-        return thoughts
 
     def _search_for(self, games: int) -> Search:
         # Leaves chosen together do not see each other's results: keep them a small share.
@@ -164,6 +160,16 @@ def _compiled(search: Search, nodes: int, identity: str) -> _Steps:
     return _Steps(jit(roots), jit(widen), keep, jit(grow, donate_argnums=2))
 
 
+def _thoughts(tree: mctx.Tree, read: _Read) -> list[Thought]:
+    lines, thoughts = functools.cache(lambda: np.asarray(variations(tree))), []
+    rows = zip(*jax.device_get(read(tree)), strict=True)
+    for game, (scores, win_rate, *columns) in enumerate(rows):
+        root = _Root(tree, game, lines, scores, *columns)
+        thoughts.append(Thought(scores, float(win_rate), root.candidates))
+        thoughts[-1].priors = root.priors
+    return thoughts
+
+
 @dataclasses.dataclass(frozen=True)
 class _Root:
     tree: mctx.Tree
@@ -200,6 +206,12 @@ def _read_by_visits(tree: mctx.Tree) -> tuple[Array, ...]:
 @unoptimised_jit
 def _read_by_bounds(tree: mctx.Tree) -> tuple[Array, ...]:
     return _read(tree, bounded_move(tree))
+
+
+@unoptimised_jit
+def _read_to_move(tree: mctx.Tree) -> tuple[Array, ...]:
+    scores, *rest = _read(tree, bounded_move(tree))
+    return jnp.where(idle_moves(tree), -1 / (1 + scores), scores), *rest
 
 
 def _read(tree: mctx.Tree, chosen: Array | None) -> tuple[Array, ...]:

@@ -1,5 +1,7 @@
 """A won ending is searched as if it were close, and reported as it is."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -49,3 +51,24 @@ def test_in_a_batch_only_the_won_endings_are_levelled(player, unoptimised):
     ranking = player.rank(KEY, jax.tree.map(lambda *each: jnp.stack(each), *games))
     assert (np.argmax(ranking.scores, 1) == DAME).tolist() == [True, False, False]
     np.testing.assert_allclose(ranking.win_rate, [1, 0, 1], atol=0.02)
+
+
+def anxious(prior, params, key, states):
+    """Its lead makes a stone at A5 seem a gain, though it fills a point of territory."""
+    found = careless(params, key, states)
+    mover, priors = jaxgo.to_play(states), np.full(RULES.num_moves, 1e-6, np.float32)
+    priors[[0, -1]] = prior, 1 - prior
+    lead = (jaxgo.board(states)[:, 0, 0] > 0) * mover.astype(jnp.float32)
+    later = np.float32([-20] + [0] * 24 + [-20])
+    logits = jnp.where(states.move_number[:, None] == 0, np.log(priors), later)
+    return Evaluation(logits, jnp.tanh(lead / 4), lead=lead, ownership=found.ownership)
+
+
+@pytest.mark.parametrize(("prior", "move"), [(0.15, RULES.pass_move), (0.3, 0)])
+def test_a_move_at_home_is_played_only_if_it_stands_out(prior, move, unoptimised):
+    search = Search(functools.partial(anxious, prior), Utility(), details=True)
+    player, stones = SearchPlayer(search, None, 16), jaxgo.board(ending(1, 0))
+    state = jaxgo.from_board(jaxgo.Rules.named("japanese", 5), stones, komi=8.5)
+    *_, analysed = player.think(KEY, state)
+    *_, played = player.think_to_move(KEY, state, endless=False)
+    assert (analysed.scores.argmax(), played.scores.argmax()) == (0, move)
