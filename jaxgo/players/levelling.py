@@ -75,14 +75,17 @@ def idle_moves(tree: mctx.Tree) -> Array:
     out, in the prior or in the visits.
     """
     visits, states = tree.children_visits[:, 0], tree.embeddings
-    if states.rules.scoring != "territory" or tree.extra_data.owners is None:
+    if tree.extra_data.owners is None:
         return jnp.zeros_like(visits, bool)
     mover = to_play(states)[:, :1].astype(jnp.float32)
     owners = tree.extra_data.owners[:, 0].reshape(len(visits), -1).astype(jnp.float32) * mover / 127
-    is_late = (1 - jnp.abs(owners)).mean(1, keepdims=True) < _LATE
+    is_dear = (1 - jnp.abs(owners)).mean(1, keepdims=True) < _LATE
     is_faint = jax.nn.softmax(tree.children_prior_logits[:, 0]) < _LEAST_PRIOR
     is_faint &= visits.astype(jnp.float32) < _LEAST_SHARE * visits.sum(1, jnp.float32)[:, None]
-    return is_faint & jnp.pad(is_late & (owners > _OWNED), [(0, 0), (0, 1)])
+    if states.rules.scoring == "area":  # It is free once there is nothing else to take.
+        is_open = (jnp.abs(owners) < _OWNED) & (visits[:, :-1] > 0)
+        is_dear &= (is_open | ~is_faint[:, :-1]).any(1, keepdims=True)
+    return is_faint & jnp.pad(is_dear & (owners > _OWNED), [(0, 0), (0, 1)])
 
 
 _to_play = jax.jit(to_play)

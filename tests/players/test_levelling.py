@@ -53,22 +53,30 @@ def test_in_a_batch_only_the_won_endings_are_levelled(player, unoptimised):
     np.testing.assert_allclose(ranking.win_rate, [1, 0, 1], atol=0.02)
 
 
-def anxious(prior, params, key, states):
+def anxious(prior, other, params, key, states):
     """Its lead makes a stone at A5 seem a gain, though it fills a point of territory."""
     found = careless(params, key, states)
     mover, priors = jaxgo.to_play(states), np.full(RULES.num_moves, 1e-6, np.float32)
-    priors[[0, -1]] = prior, 1 - prior
+    priors[[0, other]] = prior, 1 - prior
     lead = (jaxgo.board(states)[:, 0, 0] > 0) * mover.astype(jnp.float32)
     later = np.float32([-20] + [0] * 24 + [-20])
     logits = jnp.where(states.move_number[:, None] == 0, np.log(priors), later)
     return Evaluation(logits, jnp.tanh(lead / 4), lead=lead, ownership=found.ownership)
 
 
-@pytest.mark.parametrize(("prior", "move"), [(0.15, RULES.pass_move), (0.3, 0)])
-def test_a_move_at_home_is_played_only_if_it_stands_out(prior, move, unoptimised):
-    search = Search(functools.partial(anxious, prior), Utility(), details=True)
+@pytest.mark.parametrize(
+    ("rules", "prior", "other", "move"),
+    [
+        ("japanese", 0.15, RULES.pass_move, RULES.pass_move),
+        ("japanese", 0.3, RULES.pass_move, 0),
+        pytest.param("chinese", 0.15, DAME, DAME, marks=pytest.mark.slow),
+        pytest.param("chinese", 0.15, RULES.pass_move, 0, marks=pytest.mark.slow),  # It is free.
+    ],
+)
+def test_a_dear_move_at_home_must_stand_out(rules, prior, other, move, unoptimised):
+    search = Search(functools.partial(anxious, prior, other), Utility(), details=True)
     player, stones = SearchPlayer(search, None, 16), jaxgo.board(ending(1, 0))
-    state = jaxgo.from_board(jaxgo.Rules.named("japanese", 5), stones, komi=8.5)
+    state = jaxgo.from_board(jaxgo.Rules.named(rules, 5), stones, komi=8.5)
     *_, analysed = player.think(KEY, state)
     *_, played = player.think_to_move(KEY, state, endless=False)
     assert (analysed.scores.argmax(), played.scores.argmax()) == (0, move)
