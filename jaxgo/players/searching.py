@@ -16,7 +16,7 @@ from jax import Array
 from jaxgo._traces import cached_export, unoptimised_jit
 from jaxgo.go.state import State
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
-from jaxgo.players.levelling import idle_moves, levelled
+from jaxgo.players.levelling import Level, levelled, true_rates, without_idle_moves
 from jaxgo.search import Search, Utility, bounded_move, variations
 from jaxgo.search.points import mean_owners, median_leads
 from jaxgo.search.tree import Extra, keep_subtree, with_room
@@ -55,18 +55,18 @@ class SearchPlayer(Player):
         if not self._is_for_points:
             return Ranking(*self._read(self._grown(key, states))[:2])
         roots = self._steps_for(states).roots
-        level = levelled(lambda games: roots(self._params, key, games, None), states)
-        scores, win_rate, *_ = _read_to_move(self._grown(key, level.states))
-        return Ranking(scores, jax.device_put(level.true_rates(np.asarray(win_rate))))
+        komi, level = levelled(lambda games: roots(self._params, key, games, None), states)
+        return Ranking(*_read_to_move(level, self._grown(key, states.replace(komi=komi)))[:2])
 
     def think_to_move(self, key: Array, state: State, *, endless: bool) -> Iterator[Thought]:
         if not self._is_for_points:
             return self.think(key, state, endless=endless)
         roots = _compiled(self._search_for(1), self._nodes(state), self.identity).roots
         none = np.zeros((1, 2, state.rules.num_moves), np.int32)
-        level = levelled(lambda games: roots(self._params, key, games, none), batch_of_one(state))
-        state = state.replace(komi=np.asarray(level.states.komi)[0])
-        return map(level.true_thought, self._think(key, state, endless, _read_to_move))
+        states = batch_of_one(state)
+        komi, level = levelled(lambda games: roots(self._params, key, games, none), states)
+        read = functools.partial(_read_to_move, level)
+        return self._think(key, state.replace(komi=komi[0]), endless, read)
 
     def think_all(self, key: Array, states: State) -> list[Thought]:
         return _thoughts(self._grown(key, states), self._read)
@@ -179,6 +179,7 @@ class _Root:
     visits: np.ndarray
     rates: np.ndarray
     priors: np.ndarray
+    given: float = 0.0  # the points by which the search's komi was harder than the game's
 
     def candidates(self) -> list[Candidate]:
         lines = self.lines()[self.game]
@@ -190,7 +191,7 @@ class _Root:
                 float(self.rates[move]),
                 float(self.priors[move]),
                 tuple(lines[move][lines[move] >= 0].tolist()),
-                leads.get(move, math.nan),
+                leads.get(move, math.nan) + float(self.given),
                 owners.get(move),
             )
             for move in np.argsort(-self.scores, kind="stable")
@@ -209,9 +210,12 @@ def _read_by_bounds(tree: mctx.Tree) -> tuple[Array, ...]:
 
 
 @unoptimised_jit
-def _read_to_move(tree: mctx.Tree) -> tuple[Array, ...]:
-    scores, *rest = _read(tree, bounded_move(tree))
-    return jnp.where(idle_moves(tree), -1 / (1 + scores), scores), *rest
+def _read_to_move(level: Level, tree: mctx.Tree) -> tuple[Array, ...]:
+    scores, own, visits, rates, priors = _read(tree, bounded_move(tree))
+    scores, (rates, own) = without_idle_moves(tree, scores), true_rates(tree, level, rates, own)
+    best = jnp.take_along_axis(rates, jnp.argmax(scores, 1)[:, None], 1)[:, 0]
+    win_rate, given = jnp.where(visits.any(1), best, own), jnp.asarray(level.given)
+    return scores, win_rate, visits, rates, priors, given
 
 
 def _read(tree: mctx.Tree, chosen: Array | None) -> tuple[Array, ...]:

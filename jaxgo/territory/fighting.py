@@ -26,6 +26,11 @@ def corrected(judge: Judge, stones: np.ndarray, owner: np.ndarray) -> np.ndarray
         starts = (judge.start(stones, owner, -colour * (-1) ** n, n) for n in range(_FIGHTS))
         if all(_survives(judge, start, block, colour, field) != lives for start in starts):
             found[block] = _DOUBT * (-colour if lives else colour)
+            # The empty points around it follow, or the game would look unfinished.
+            around = ndimage.binary_propagation(block, mask=stones == 0) & ~block
+            area = regions.owners(stones * (regions.life(stones[None], found[None]) >= 0))[0]
+            around &= (area != 0) & (found * area < _DOUBT)
+            found[around] = _DOUBT * area[around]
     return found
 
 

@@ -70,7 +70,7 @@ class Engine:
         player = self._seat(name, board.state.rules)
         if isinstance(player, Player):
             for _ in range(2):  # The second search takes up the tree of the first.
-                thoughts = player.think(self._key(), board.state)
+                thoughts = player.think_to_move(self._key(), board.state, endless=False)
                 next(thoughts)
                 if stop.is_set():
                     return

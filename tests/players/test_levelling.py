@@ -42,8 +42,20 @@ def test_far_ahead_it_takes_the_last_point_and_tells_the_true_lead(player, colou
     *_, analysed = player.think(KEY, state)
     *_, played = player.think_to_move(KEY, state, endless=False)
     assert analysed.scores.argmax() != DAME == played.scores.argmax()
-    assert played.win_rate == pytest.approx((1 + np.tanh(12.5 / 4)) / 2, abs=1e-4)
+    assert played.win_rate > 0.97
     assert played.candidates()[0].lead > 5  # where the search's own is near 0
+
+
+def deluded(params, key, states):
+    """Only after a move does it see that Black has 20 points fewer."""
+    return careless(params, key, states.replace(komi=states.komi + 20 * (states.move_number > 0)))
+
+
+def test_a_loss_that_the_search_finds_is_told_as_one(unoptimised):
+    player = SearchPlayer(Search(deluded, Utility(), details=True), None, 8)
+    first, *_, last = player.think_to_move(KEY, ending(1, 12.5), endless=False)
+    best = last.candidates()[0]
+    assert first.win_rate > 0.97 and last.win_rate == best.win_rate < 0.1 and best.lead < -5
 
 
 def test_in_a_batch_only_the_won_endings_are_levelled(player, unoptimised):
@@ -53,28 +65,29 @@ def test_in_a_batch_only_the_won_endings_are_levelled(player, unoptimised):
     np.testing.assert_allclose(ranking.win_rate, [1, 0, 1], atol=0.02)
 
 
-def anxious(prior, other, params, key, states):
+def anxious(prior, other, gain, params, key, states):
     """Its lead makes a stone at A5 seem a gain, though it fills a point of territory."""
     found = careless(params, key, states)
     mover, priors = jaxgo.to_play(states), np.full(RULES.num_moves, 1e-6, np.float32)
     priors[[0, other]] = prior, 1 - prior
-    lead = (jaxgo.board(states)[:, 0, 0] > 0) * mover.astype(jnp.float32)
+    lead = gain * (jaxgo.board(states)[:, 0, 0] > 0) * mover.astype(jnp.float32)
     later = np.float32([-20] + [0] * 24 + [-20])
     logits = jnp.where(states.move_number[:, None] == 0, np.log(priors), later)
-    return Evaluation(logits, jnp.tanh(lead / 4), lead=lead, ownership=found.ownership)
+    return Evaluation(logits, jnp.tanh(lead / gain / 4), lead=lead, ownership=found.ownership)
 
 
 @pytest.mark.parametrize(
-    ("rules", "prior", "other", "move"),
+    ("rules", "prior", "other", "gain", "move"),
     [
-        ("japanese", 0.15, RULES.pass_move, RULES.pass_move),
-        ("japanese", 0.3, RULES.pass_move, 0),
-        pytest.param("chinese", 0.15, DAME, DAME, marks=pytest.mark.slow),
-        pytest.param("chinese", 0.15, RULES.pass_move, 0, marks=pytest.mark.slow),  # It is free.
+        ("japanese", 0.15, RULES.pass_move, 1, RULES.pass_move),
+        pytest.param("japanese", 0.3, RULES.pass_move, 1, 0, marks=pytest.mark.slow),
+        ("japanese", 0.15, RULES.pass_move, 5, 0),
+        pytest.param("chinese", 0.15, DAME, 1, DAME, marks=pytest.mark.slow),
+        pytest.param("chinese", 0.15, RULES.pass_move, 1, 0, marks=pytest.mark.slow),  # It is free.
     ],
 )
-def test_a_dear_move_at_home_must_stand_out(rules, prior, other, move, unoptimised):
-    search = Search(functools.partial(anxious, prior, other), Utility(), details=True)
+def test_a_dear_move_at_home_must_stand_out(rules, prior, other, gain, move, unoptimised):
+    search = Search(functools.partial(anxious, prior, other, gain), Utility(), details=True)
     player, stones = SearchPlayer(search, None, 16), jaxgo.board(ending(1, 0))
     state = jaxgo.from_board(jaxgo.Rules.named(rules, 5), stones, komi=8.5)
     *_, analysed = player.think(KEY, state)

@@ -26,6 +26,9 @@ def test_a_fight_finds_the_fate_and_leaves_it_doubtful(name, colour, guess):
     owner = np.repeat(np.float32([-1] * 5 + [1] * 4)[:, None], 9, 1)
     block = (stones > 0) & (owner < 0)
     owner[block] = guess
+    owner[0, :3] = np.where(stones[0, :3] == 0, guess, owner[0, :3])
     found = fighting.corrected(judge.Judge("jaxgo-19x19"), colour * stones, colour * owner) * colour
     np.testing.assert_array_equal(found * stones < 0, off)
     assert np.abs(found[block]).max() < 0.8
+    if name != "seki":
+        assert (found[0, :3] * found[block][0] > 0).all()
