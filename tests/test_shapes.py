@@ -160,6 +160,7 @@ def examples():
         ),
         "records": [record] * BATCH,
         "data": sgf.to_text(record),
+        "endless": False,
         "depths": np.zeros((2, RULES.num_moves), int),
         "bandit": bandit,
         "graph": ising.planar_graph(*GRAPH),
