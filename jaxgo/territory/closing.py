@@ -1,49 +1,61 @@
 """The last moves, which records leave out: the dame, and the connections that they force."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from jaxgo.territory import regions
 from jaxgo.territory.judge import Judge, Sight
+from jaxgo.territory.tactics import Position
 
 _MOST_MOVES = 60
-_NOISE = 4.0  # points, in a small network's lead
+_NOISE = 3.0  # points, in a small network's lead
+_REACH = 4  # steps from an attack to its answer
 
 
-def closing_moves(judge: Judge, sight: Sight, owner: np.ndarray) -> list[int]:
-    """The moves in turn, as the network would play them.
-
-    Nobody may play in the opponent's territory: a small network answers such tries badly.
-    """
-    stones, moves, passed = sight.stones, list[int](), sight.stones.size
-    area = regions.owners(stones * (regions.life(stones[None], owner[None]) >= 0)).ravel()
-    owners = np.append(area, np.int8(0))
+def closing_moves(judge: Judge, sight: Sight, dead: np.ndarray) -> list[int]:
+    """The moves in turn. The network orders them, and reading says which ones are needed."""
+    moves, passed, position = list[int](), sight.stones.size, Position.of(sight.stones, dead)
     while len(moves) < _MOST_MOVES and moves[-2:] != [passed] * 2:
-        allowed = np.append((area != -sight.mover) | (stones.ravel() == -sight.mover), True)
-        move, free = _best(sight, allowed), _best(sight, allowed & (owners != sight.mover))
-        dame = np.isfinite(sight.logits) & np.append(area == 0, False)
-        # By area a dame is worth a point, though to the network it is worth none.
-        if free == passed and dame.any() and _is_safe(judge, sight, _best(sight, dame)):
-            free = _best(sight, dame)
-        # A stone at home must save more than it costs.
-        if owners[move] != sight.mover or _gain(judge, sight, move, free) <= 0:
-            move = free
-        moves.append(move)
+        moves.append(move := _next_move(judge, sight, position, dead))
+        position = position if move == passed else position.after(move, sight.mover)
         sight = judge.after(sight, move)
+        dead = dead & (sight.stones != 0)
     return moves
 
 
-def _is_safe(judge: Judge, sight: Sight, move: int) -> bool:
-    """Whether a move neither puts itself in atari nor ruins a seki."""
-    stones = judge.after(sight, move).stones[None]
-    blocks = regions.components(stones)
-    has_room = regions.liberties(stones, blocks)[blocks.flat[move]] > 1
-    return bool(has_room) and _gain(judge, sight, move, stones.size) > -_NOISE
+def _next_move(judge: Judge, sight: Sight, position: Position, dead: np.ndarray) -> int:
+    mover, passed = sight.mover, sight.stones.size
+    side = np.append(regions.owners((sight.stones * ~dead)[None]) * mover, 0)
+    # Nobody plays in the opponent's territory: a small network answers such tries badly.
+    is_allowed = np.isfinite(sight.logits) & (side >= 0)
+    ranked = [move for move in np.argsort(-sight.logits).tolist() if is_allowed[move]]
+    points = [move for move in ranked if move != passed]
+    if (defence := next(_defences(position, sight, points), None)) is not None:
+        return defence
+    # By area a dame is worth a point, though to the network it is worth none.
+    dame = (move for move in points if side[move] == 0 and _is_safe(position, mover, move))
+    best, free = ranked[0], next(dame, passed)
+    if side[best] == 0:
+        return free
+    # A stone at home must save more than it costs, and plainly so if no attack is in sight.
+    needed = _NOISE if position.attack(mover, 2, best) is None else 0
+    gain = mover * (judge.after(sight, best).lead - judge.after(sight, free).lead)
+    return best if gain > needed else free
 
 
-def _gain(judge: Judge, sight: Sight, move: int, other: int) -> float:
-    """How many points better one move is than another."""
-    return sight.mover * (judge.after(sight, move).lead - judge.after(sight, other).lead)
+def _defences(position: Position, sight: Sight, points: list[int]) -> Iterator[int]:
+    """The points that meet an attack on the mover's stones, if there is one."""
+    mover, cols = sight.mover, sight.stones.shape[1]
+    if (attack := position.attack(mover)) is None:
+        return
+    for move in points:
+        is_near = abs(move // cols - attack // cols) + abs(move % cols - attack % cols) <= _REACH
+        is_met = is_near and position.after(move, mover).attack(mover, near=attack) is None
+        if is_met and _is_safe(position, mover, move):
+            yield move
 
 
-def _best(sight: Sight, allowed: np.ndarray) -> int:
-    return int(np.argmax(np.where(allowed, sight.logits, -np.inf)))
+def _is_safe(position: Position, mover: int, move: int) -> bool:
+    """Whether a move leaves no stones near it to be taken, as filling a seki would."""
+    return position.after(move, mover).attack(mover, near=move) is None

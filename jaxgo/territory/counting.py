@@ -19,6 +19,7 @@ from jaxgo.territory.closing import closing_moves
 
 _SURE = 0.8  # of `regions.life`: a chance of 90%
 _MOST_STRAY = 2  # points in a run of dame that lie further from the walls
+_MOST_GIVEN_UP = 3  # stones whose fate the closing may change
 
 _force = jax.jit(force)
 
@@ -70,15 +71,18 @@ def after_closing(
     # Its slips differ from one symmetry to the next, so the first score to come twice is taken.
     for symmetry in range(8):
         sight = judge.start(stones, counted.ownership, int(to_play(state)), symmetry)
-        moves = closing_moves(judge, sight, counted.ownership)
+        moves = closing_moves(judge, sight, counted.dead)
         end = functools.reduce(_force, np.array(moves, np.int32), state)
         closed = count_with(end, methods.ownership(end, method, weights=weights))
+        dead = (stones != 0) & (closed.dead | (np.asarray(board(end)) != stones))
+        # The players saw no such fight coming, so it is a slip of the closing's.
+        if ((dead != counted.dead) & ~counted.doubtful).sum() > _MOST_GIVEN_UP:
+            continue
         if closed.score in by_score:
             return by_score[closed.score]
-        dead = (stones != 0) & (closed.dead | (np.asarray(board(end)) != stones))
         doubtful = closed.doubtful & (stones != 0)
         by_score[closed.score] = closed._replace(dead=dead, doubtful=doubtful), moves
-    return by_score[statistics.median_low(by_score)]
+    return by_score[statistics.median_low(by_score)] if by_score else (counted, [])
 
 
 def count_with(state: State, owner: np.ndarray) -> Count:

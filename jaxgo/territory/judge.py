@@ -14,7 +14,7 @@ from jax import Array
 from jaxgo import _tensors
 from jaxgo._traces import cached_export, unoptimised_jit
 from jaxgo.go.framing import framed_moves, framed_points
-from jaxgo.go.moves import play
+from jaxgo.go.moves import give_turn, play
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.go.setup import from_board
 from jaxgo.go.state import State, board, legal_moves, to_play
@@ -51,7 +51,10 @@ class Judge:
         return self._sight(_even_game(stones, guess, mover), stones.shape, symmetry)
 
     def after(self, sight: Sight, move: int) -> Sight:
+        """A pass only hands over the turn: after a real one, a network takes the dead for alive."""
         size, frame = sight.stones.shape, sight.state.rules.size
+        if move == sight.stones.size:
+            return self._sight(_turned(sight.state, np.int8(-sight.mover)), size, sight.symmetry)
         state = _played(sight.state, framed_moves(np.int32(move), size, frame))  # type: ignore[arg-type]
         return self._sight(state, size, sight.symmetry)
 
@@ -75,7 +78,7 @@ def _from_board(rules: Rules, stones: Array, mover: Array, komi: Array, size: Ar
 
 
 _set_up = jax.jit(cached_export(_from_board, f"{__name__}.set_up"))
-_played = unoptimised_jit(play)
+_played, _turned = unoptimised_jit(play), unoptimised_jit(give_turn)
 
 
 @functools.lru_cache(2)

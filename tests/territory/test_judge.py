@@ -44,11 +44,41 @@ def test_one_slip_in_closing_a_game_is_outvoted(monkeypatch):
     stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
     state = sgf.from_moves(jaxgo.Rules.named("japanese", 9), [(-1, "F9")], stones=stones).state()
 
-    def slipping(judge, sight, owner):
+    def slipping(judge, sight, dead):
         return [0] * (sight.symmetry == 0) + [81, 81]
 
     monkeypatch.setattr(counting, "closing_moves", slipping)
     assert jaxgo.score(jaxgo.play(state, 0)) != jaxgo.score(state) == territory.count(state).score
+
+
+def test_a_closing_that_kills_a_group_is_not_believed(monkeypatch):
+    stones = board(*WALLS) * ~dead(*WALLS)
+    stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
+    state = sgf.from_moves(jaxgo.Rules.named("japanese", 9), [(-1, "F9")], stones=stones).state()
+    eyes = np.flatnonzero((stones == 0) & (np.arange(9) < 3)).tolist()
+    suicidal = [move for eye in eyes[:-1] for move in (eye, 81)] + [81, eyes[-1]]
+    monkeypatch.setattr(counting, "closing_moves", lambda *_: suicidal)
+    counted = territory.count(state)
+    assert counted.score == jaxgo.score(state) and not counted.dead.any()
+
+
+@pytest.mark.parametrize("colour", [jaxgo.BLACK, jaxgo.WHITE])
+def test_the_connection_that_a_dame_forces_costs_a_point(colour):
+    stones = colour * board(
+        ". . X . X O O . .",
+        ". . X O O O . . .",
+        "X X X O . . . . .",
+        ". . X O O O O O O",
+        ". . X O . . . . .",
+        "X X X O . . . . .",
+        ". . X O O O O O O",
+        ". . X O . . . . .",
+        ". . X O . . . . .",
+    )
+    stones[0, 2:4] = 0, colour  # Two stones on the edge now hang on the point beside them.
+    rules = jaxgo.Rules.named("japanese", 9)
+    state = sgf.from_moves(rules, [(-colour, "J1")], stones=stones).state()
+    assert territory.count(state).score == jaxgo.score(state) - colour
 
 
 @pytest.mark.parametrize("size", [9, 13, 19])
