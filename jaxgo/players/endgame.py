@@ -117,9 +117,8 @@ def choose(
     # It expects to win, but the count does not bear that out yet: a border is open.
     is_early = win_rate > _HOPEFUL and (standing if cleanup else settled) < 0
     dame = _dame(view, counted)
-    if is_early and dame.any():
-        return _best(scores, dame)
-    return point if counted.by_area and dame[point] else pass_move
+    is_worth_a_point = counted.by_area and (dame[point] or _is_closed(counted))
+    return _best(scores, dame) if (is_early or is_worth_a_point) and dame.any() else pass_move
 
 
 def best_legal(scores: np.ndarray, view: View) -> int:

@@ -113,6 +113,17 @@ def test_a_released_match_opens_and_goes_on(tmp_path, monkeypatch, games):
     assert len(records) == games and records[:2] == jaxgo.sgf.read(SAMPLES / "match-format-1")
 
 
+def test_a_released_match_of_best_opens_under_the_name_of_the_player_that_it_was(tmp_path):
+    saved, rules, results = json.loads(SAMPLE), jaxgo.Rules.named("japanese", 5), []
+    saved["terms"] |= {"players": ["best", "random"], "fingerprints": ["", ""]}
+    (file := tmp_path / "match.json").write_text(json.dumps(saved))
+    with pytest.raises(ValueError, match="other weights or settings"):
+        arena.match(["best", "random"], rules, 2, komi=0.5, out=tmp_path)
+    file.write_text(file.read_text().replace("best", "rave"))
+    arena.match(["rave", "random"], rules, 2, komi=0.5, out=tmp_path, on_result=results.append)
+    assert [result.result for result in results] == ["W+24.5", "W+26.5"]
+
+
 @pytest.mark.parametrize(
     "text", [SAMPLE[:-9], "[]", SAMPLE.replace('t": 1', 't": 2'), SAMPLE.replace(": -1", ": 5")]
 )

@@ -105,12 +105,12 @@ def test_a_winner_answers_a_pass_with_a_pass(start, register):
     assert engine("genmove w") != "pass"
 
 
-@pytest.mark.parametrize("passing", [-1, 2])
+@pytest.mark.parametrize("scores", [(1, -1), (1, 2), (-1, 2)])  # of the dame and the pass
 @pytest.mark.parametrize(("rules", "answer"), [("chinese", "E5"), ("japanese", "pass")])
-def test_a_winner_takes_the_last_dame_where_it_is_a_point(start, register, passing, rules, answer):
+def test_a_winner_takes_the_last_dame_where_it_is_a_point(start, register, scores, rules, answer):
     def rank(states):
-        found = ranking(states, passing, 0.9)
-        found.scores[0, 40] = 1
+        found = ranking(states, scores[1], 0.9)
+        found.scores[0, 40] = scores[0]
         return found
 
     engine = start(register(rank), rules=jaxgo.Rules.named(rules, 9))
