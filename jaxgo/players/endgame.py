@@ -189,7 +189,14 @@ def _targets(view: View, counted: Count) -> np.ndarray:
 
 def _dame(view: View, counted: Count) -> np.ndarray:
     """bool[points]: the neutral points that the mover can fill, which leaves out a seki's."""
-    return _safe(counted, view.sensible & counted.neutral.ravel())
+    points = _safe(counted, view.sensible & counted.neutral.ravel())
+    if counted.by_area and _is_closed(counted):  # Here they overrule a pass, so they are read out.
+        from jaxgo.territory.tactics import Position
+
+        position, colour = Position.of(view.stones, counted.dead), int(view.to_play)
+        for move in np.flatnonzero(points).tolist():
+            points[move] = position.after(move, colour).attack(colour, 2, move) is None
+    return points
 
 
 def _safe(counted: Count, points: np.ndarray, loss: int = 0) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import functools
 import statistics
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,10 +11,11 @@ from jax import Array
 from jaxtyping import Bool, Float, Int8
 from scipy import ndimage
 
+from jaxgo._traces import unoptimised_jit
 from jaxgo.go import scoring
 from jaxgo.go.moves import force
 from jaxgo.go.rules import BLACK, WHITE
-from jaxgo.go.state import State, board, require_one_game, to_play
+from jaxgo.go.state import State, board, legal_moves, require_one_game, to_play
 from jaxgo.territory import methods, regions
 from jaxgo.territory.closing import closing_moves
 
@@ -21,7 +23,7 @@ _SURE = 0.8  # of `regions.life`: a chance of 90%
 _MOST_STRAY = 2  # points in a run of dame that lie further from the walls
 _MOST_GIVEN_UP = 3  # stones whose fate the closing may change
 
-_force = jax.jit(force)
+_force, _legal_moves = jax.jit(force), unoptimised_jit(legal_moves)
 
 
 class Count(NamedTuple):
@@ -68,11 +70,13 @@ def after_closing(
     if not (judge and counted.settled and is_open):
         return counted, []
     by_score: dict[float, tuple[Count, list[int]]] = {}
+    # The judge starts from the stones alone, so it knows of no ko.
+    banned = np.append(np.where(_legal_moves(state), 0, -np.inf)[:-1], 0)
     # Its slips differ from one symmetry to the next, so the first score to come twice is taken.
     for symmetry in range(8):
         sight = judge.start(stones, counted.ownership, int(to_play(state)), symmetry)
-        moves = closing_moves(judge, sight, counted.dead)
-        end = functools.reduce(_force, np.array(moves, np.int32), state)
+        moves = closing_moves(judge, sight._replace(logits=sight.logits + banned), counted.dead)
+        end = after_moves(state, moves)
         closed = count_with(end, methods.ownership(end, method, weights=weights))
         dead = (stones != 0) & (closed.dead | (np.asarray(board(end)) != stones))
         # The players saw no such fight coming, so it is a slip of the closing's.
@@ -83,6 +87,10 @@ def after_closing(
         doubtful = closed.doubtful & (stones != 0)
         by_score[closed.score] = closed._replace(dead=dead, doubtful=doubtful), moves
     return by_score[statistics.median_low(by_score)] if by_score else (counted, [])
+
+
+def after_moves(state: State, moves: Sequence[int]) -> State:
+    return functools.reduce(_force, np.array(moves, np.int32), state)
 
 
 def count_with(state: State, owner: np.ndarray) -> Count:

@@ -13,12 +13,12 @@ from jaxgo.go.coordinates import lead_name, move_name
 from jaxgo.go.rule_names import rules_text
 from jaxgo.go.rules import BLACK, WHITE
 from jaxgo.go.scoring import compensation, territory
-from jaxgo.go.state import button_holder
+from jaxgo.go.state import board, button_holder
 from jaxgo.sgf import values
 from jaxgo.sgf.survey import Ending
 from jaxgo.sgf.terms import is_on_komi, is_on_rules
 from jaxgo.territory import cooperative, methods, regions
-from jaxgo.territory.counting import Count, after_closing, count_with
+from jaxgo.territory.counting import Count, after_closing, after_moves, count_with
 
 _COLOURS = {"black": BLACK, "white": WHITE}
 
@@ -94,7 +94,11 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
         }
         for block in (blocks == number for number in np.unique(blocks[count.doubtful]))
     ]
-    closing = [move_name(state.rules, move) for move in scored.closing[:-2]]
+    closing = [move_name(state.rules, move) for move in scored.closing]
+    while closing[-1:] == ["pass"]:
+        closing.pop()
+    end = after_moves(state, scored.closing)
+    tax = territory(end, count.dead & (np.asarray(board(end)) == stones))[1]
     taken = dict(zip(_COLOURS, np.asarray(state.prisoners).tolist(), strict=True))
     return {
         **head,
@@ -105,8 +109,8 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
         "scoring": state.rules.scoring,
         "komi": round(float(state.komi), 3),
         "compensation": compensation(state.rules.compensation, int(state.handicap)),
-        "tax": dict(zip(_COLOURS, territory(state, count.dead)[1].tolist(), strict=True)),
-        "button": {BLACK: "black", WHITE: "white"}.get(int(button_holder(state))),
+        "tax": dict(zip(_COLOURS, tax.tolist(), strict=True)),
+        "button": {BLACK: "black", WHITE: "white"}.get(int(button_holder(end))),
         "dead": names(count.dead),
         "doubtful": doubtful,
         "territory": {name: names(count.territory == colour) for name, colour in _COLOURS.items()},

@@ -118,6 +118,26 @@ def test_a_winner_takes_the_last_dame_where_it_is_a_point(start, register, score
     assert engine("play w pass", "genmove b") == answer
 
 
+# Black's stone at G8 or H8 would leave no time to connect at both E9 and B9.
+CONNECT_AND_DIE = """
+X . X X . X X X O
+X X O X X O . . O
+. X O O O O O O O
+X X X X X O . . .
+. . . . X O . O .
+. X . . X O . . .
+. . . X X O O O O
+. X . X X O . . .
+. . . . X O . O .
+"""
+
+
+def test_a_dame_that_loses_stones_does_not_overrule_a_pass(start, register):
+    engine = start(register(lambda states: ranking(states, 1, 0.9)), size=9, komi=5.5)
+    engine.draw(CONNECT_AND_DIE)
+    assert engine("play w pass", "genmove b") == "pass"
+
+
 def test_a_loser_with_no_hope_ends_the_game(start, register):
     engine = start(register(lambda states: ranking(states, -1, 0.01)), size=9, resign=0)
     engine.draw(DEAD_STONE)

@@ -1,11 +1,14 @@
 """The playing network's part in a count."""
 
+import json
+
 import jax
 import numpy as np
 import pytest
 
 import jaxgo
 from jaxgo import nets, sgf, territory
+from jaxgo.cli._main import main
 from jaxgo.go.setup import handicap_moves
 from jaxgo.territory import counting, judge
 from tests.territory.positions import WALLS, board, dead
@@ -79,6 +82,38 @@ def test_the_connection_that_a_dame_forces_costs_a_point(colour):
     rules = jaxgo.Rules.named("japanese", 9)
     state = sgf.from_moves(rules, [(-colour, "J1")], stones=stones).state()
     assert territory.count(state).score == jaxgo.score(state) - colour
+
+
+def test_the_closing_retakes_no_ko_at_once():
+    stones = board(
+        ". X X O . O X . X",
+        "X X X X O O X X X",
+        "X X O O O O X . X",
+        "O X O . O X X X X",
+        ". O O O O X . . .",
+        "O O X X X X . O O",
+        "X X X O O O O O .",
+        "O O O O . O . O O",
+        ". O . O . O . O .",
+    )
+    rules = jaxgo.Rules.named("japanese", 9)
+    state = sgf.from_moves(rules, [(jaxgo.BLACK, "A5")], stones=stones).state()
+    counted = counting.count_with(state, territory.ownership(state))
+    _, moves = counting.after_closing(state, counted, "best", None)
+    assert moves and jaxgo.legal_moves(state)[moves[0]]
+
+
+def test_the_report_gives_the_button_to_the_side_that_passes_first_in_the_closing(tmp_path, capsys):
+    stones = board(*WALLS) * ~dead(*WALLS)
+    stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
+    stones[3:6, 5], stones[4, 4] = jaxgo.WHITE, jaxgo.EMPTY
+    rules = jaxgo.Rules.named("aga", 9, button=True)
+    record = sgf.from_moves(rules, [(jaxgo.BLACK, "C1")], stones=stones, komi=0)
+    sgf.write(path := tmp_path / "game.sgf", record)
+    with pytest.raises(SystemExit, match="0"):
+        main(["score", str(path), "--json"])
+    row = json.loads(capsys.readouterr().out)
+    assert (row["closing"], row["button"], row["score"]) == (["E5"], "black", 36 - 45 + 0.5)
 
 
 @pytest.mark.parametrize("size", [9, 13, 19])
