@@ -32,6 +32,7 @@ def test_only_moves_that_are_played_are_counted():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_command_runs_every_workload_and_peer():
     pytest.importorskip("pgx")
     flags = ["--sizes", 3, "--batches", 4, "--seconds", 0, "--json"]

@@ -18,7 +18,7 @@ LEARNED = {  # what a notebook that trains must have reached, in its own names
 
 
 def case(path):
-    is_long = path.stem in ("7-katago", "9-ablation")
+    is_long = path.stem in ("7-katago", "8-any-network", "9-ablation")
     return pytest.param(path, id=path.stem, marks=[pytest.mark.long] * is_long)
 
 

@@ -14,7 +14,8 @@ from jaxgo.sgf.values import result_text
 from tests.oracle import Oracle, is_eye, put
 
 SIZE = 7
-QUICK = ("japanese",)
+MARKS = {"japanese": [], "chinese": [pytest.mark.slow], "button": [pytest.mark.slow]}
+LONG = [pytest.mark.slow, pytest.mark.long]
 
 
 def random_game(rules, komi, handicap, draw):
@@ -42,7 +43,7 @@ def is_suicide(game, move):
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=() if n in QUICK else pytest.mark.slow) for n in [*NAMED, "button"]],
+    [pytest.param(n, marks=MARKS.get(n, LONG)) for n in [*NAMED, "button"]],
 )
 def test_sgf_gtp_and_game_agree_with_the_oracle(start, tmp_path, name):
     rules = jaxgo.Rules.named(

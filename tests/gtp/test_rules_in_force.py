@@ -8,7 +8,8 @@ from tests.gtp.test_thinking import DEAD_STONE, ranking, register  # noqa: F401
 
 CLOSE = "\n".join([". . . . X O . . ."] * 6 + [". . . X X O . . ."] + [". . . X O O . . ."] * 2)
 SEARCHES = [
-    pytest.param(spec, marks=pytest.mark.slow) for spec in ("best", "rave:simulations=2000")
+    pytest.param("best", marks=pytest.mark.slow),
+    pytest.param("rave:simulations=2000", marks=[pytest.mark.slow, pytest.mark.long]),
 ]
 
 

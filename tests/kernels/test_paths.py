@@ -127,7 +127,11 @@ def test_under_a_users_shard_map_with_x64(agree, is_checked):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", [(1, 1), (9, 9), (19, 19), (17, 2), (2, 47), (20, 20)])
+@pytest.mark.parametrize(
+    "size",
+    [(19, 19), (17, 2), (20, 20)]
+    + [pytest.param(size, marks=pytest.mark.long) for size in [(1, 1), (9, 9), (2, 47)]],
+)
 def test_boards(agree, size):
     states = jax.vmap(lambda board: jaxgo.from_board(Rules(size), board))(
         np.stack([np.zeros(size, np.int8), crowded(size, 0)])

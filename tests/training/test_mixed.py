@@ -68,6 +68,7 @@ def test_a_mixed_data_set(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.usefixtures("unoptimised")
 def test_records_of_mixed_sizes_teach_a_network(tmp_path):
     write_games(games := tmp_path / "games.sgf", [4, 5] * 10)
