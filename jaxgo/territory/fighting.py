@@ -50,11 +50,7 @@ def _survives(
     """The attacker may not pass, so it must show how it captures."""
     life = 0.0
     for _ in range(_MOST_MOVES):
-        chain = ndimage.binary_propagation(block, mask=sight.stones == colour)
-        # A network that has lost hope passes even in atari, where a capture would save it.
-        may_pass = (ndimage.binary_dilation(chain) & (sight.stones == 0)).sum() > 1
-        may_pass &= sight.mover == colour
-        logits = np.where(np.append(field, may_pass), sight.logits, -np.inf)
+        logits = np.where(np.append(field, sight.mover == colour), sight.logits, -np.inf)
         if not np.isfinite(logits).any():
             break
         sight = judge.after(sight, int(logits.argmax()))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import jaxgo
+from jaxgo import territory
 from jaxgo.territory import fighting, judge
 from tests.territory.positions import board, dead
 
@@ -19,7 +20,7 @@ REST = ("O O O O . . . . .", "O O O O O O O O O", "X X X X X X X X X", *[". . . 
 
 @pytest.mark.parametrize("colour", [jaxgo.BLACK, jaxgo.WHITE])
 @pytest.mark.parametrize(
-    ("name", "guess"), [("one eye", 0.3), ("one eye", -0.3), ("two eyes", -0.3), ("seki", 0.3)]
+    ("name", "guess"), [("one eye", 0.3), ("one eye", -0.3), ("two eyes", -0.3)]
 )
 def test_a_fight_finds_the_fate_and_leaves_it_doubtful(name, colour, guess):
     stones, off = board(*CORNERS[name], *REST), dead(*CORNERS[name], *REST)
@@ -30,5 +31,10 @@ def test_a_fight_finds_the_fate_and_leaves_it_doubtful(name, colour, guess):
     found = fighting.corrected(judge.Judge("jaxgo-19x19"), colour * stones, colour * owner) * colour
     np.testing.assert_array_equal(found * stones < 0, off)
     assert np.abs(found[block]).max() < 0.8
-    if name != "seki":
-        assert (found[0, :3] * found[block][0] > 0).all()
+    assert (found[0, :3] * found[block][0] > 0).all()
+
+
+@pytest.mark.parametrize("colour", [jaxgo.BLACK, jaxgo.WHITE])
+def test_a_seki_that_a_fight_would_lose_is_saved_by_reading(colour):
+    stones = colour * board(*CORNERS["seki"], *REST)
+    assert not np.asarray(territory.dead_stones(stones)).any()
