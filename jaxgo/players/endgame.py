@@ -195,7 +195,7 @@ def _dame(view: View, counted: Count) -> np.ndarray:
 
         position, colour = Position.of(view.stones, counted.dead), int(view.to_play)
         for move in np.flatnonzero(points).tolist():
-            points[move] = position.after(move, colour).attack(colour, 2, move) is None
+            points[move] = position.is_safe(move, colour, order=2)
     return points
 
 

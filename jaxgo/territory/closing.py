@@ -15,17 +15,16 @@ _REACH = 4  # steps from an attack to its answer
 
 def closing_moves(judge: Judge, sight: Sight, dead: np.ndarray) -> list[int]:
     """The moves in turn. The network orders them, and reading says which ones are needed."""
-    moves, passed, position = list[int](), sight.stones.size, Position.of(sight.stones, dead)
+    moves, passed = list[int](), sight.stones.size
     while len(moves) < _MOST_MOVES and moves[-2:] != [passed] * 2:
-        moves.append(move := _next_move(judge, sight, position, dead))
-        position = position if move == passed else position.after(move, sight.mover)
+        moves.append(move := _next_move(judge, sight, dead))
         sight = judge.after(sight, move)
         dead = dead & (sight.stones != 0)
     return moves
 
 
-def _next_move(judge: Judge, sight: Sight, position: Position, dead: np.ndarray) -> int:
-    mover, passed = sight.mover, sight.stones.size
+def _next_move(judge: Judge, sight: Sight, dead: np.ndarray) -> int:
+    mover, passed, position = sight.mover, sight.stones.size, Position.of(sight.stones, dead)
     side = np.append(regions.owners((sight.stones * ~dead)[None]) * mover, 0)
     # Nobody plays in the opponent's territory: a small network answers such tries badly.
     is_allowed = np.isfinite(sight.logits) & (side >= 0)
@@ -34,7 +33,7 @@ def _next_move(judge: Judge, sight: Sight, position: Position, dead: np.ndarray)
     if (defence := next(_defences(position, sight, points), None)) is not None:
         return defence
     # By area a dame is worth a point, though to the network it is worth none.
-    dame = (move for move in points if side[move] == 0 and _is_safe(position, mover, move))
+    dame = (move for move in points if side[move] == 0 and position.is_safe(move, mover))
     best, free = ranked[0], next(dame, passed)
     if side[best] == 0:
         return free
@@ -52,10 +51,5 @@ def _defences(position: Position, sight: Sight, points: list[int]) -> Iterator[i
     for move in points:
         is_near = abs(move // cols - attack // cols) + abs(move % cols - attack % cols) <= _REACH
         is_met = is_near and position.after(move, mover).attack(mover, near=attack) is None
-        if is_met and _is_safe(position, mover, move):
+        if is_met and position.is_safe(move, mover):
             yield move
-
-
-def _is_safe(position: Position, mover: int, move: int) -> bool:
-    """Whether a move leaves no stones near it to be taken, as filling a seki would."""
-    return position.after(move, mover).attack(mover, near=move) is None

@@ -45,6 +45,10 @@ class Position:
         point = reading.attack(other, own, 0, 0 if near is None else self.grid.point(near), order)
         return self.grid.move(point) if point else None
 
+    def is_safe(self, move: int, colour: int, order: int = 1) -> bool:
+        """Whether a move leaves no stones near it to be taken, as filling a seki would."""
+        return self.after(move, colour).attack(colour, order, move) is None
+
 
 @dataclasses.dataclass(frozen=True)
 class _Grid:
