@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from jaxgo.sgf.errors import MAX_DEPTH, MAX_ITEMS, SgfError, excerpt
-from jaxgo.sgf.tree import Composed, Node, Tree, unchecked_tree, unix_lines
+from jaxgo.sgf.tree import UNDIVIDED, Node, Tree, composed, unchecked_tree, unix_lines
 
 # Every repeat is possessive, so that no input makes a pattern backtrack.
 _VALUE = r"\[((?:[^\\\]]++|\\.)*+)\]"
@@ -122,12 +122,10 @@ def _unescaped(raw: str) -> str:
 def _value(name: str, raw: str) -> str:
     """A value as plain text, which remembers where it splits if its first colon does not tell."""
     text = _unescaped(raw)
-    if "\\:" not in raw or name in _TEXTS:
+    if "\\:" not in raw or name in UNDIVIDED:
         return text
     first = _FIRST_HALF.match(raw)
-    value = Composed(text)
-    value.middle = len(_unescaped(first[0])) if first else None
-    return text if value.middle == text.find(":") else value
+    return composed(text, len(_unescaped(first[0])) if first else None)
 
 
 @functools.cache

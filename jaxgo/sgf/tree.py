@@ -11,6 +11,11 @@ Node: TypeAlias = Mapping[str, tuple[str, ...]]
 
 # Values that the standard splits at a colon, and whose halves may hold colons of their own.
 COMPOSED = frozenset({"AP", "FG", "LB"})
+# Text in which the standard gives a colon no meaning. A property of a program's own may split.
+UNDIVIDED = frozenset(
+    {"AN", "BR", "BT", "C", "CP", "DT", "EV", "GC", "GN", "N", "ON", "OT"}
+    | {"PB", "PC", "PW", "RE", "RO", "RU", "SO", "US", "WR", "WT"}
+)
 
 _NAME = re.compile("[A-Z]+")
 # SGF needs no escape for "[". After a capital it gets one, or it looks like a lost "]".
@@ -22,6 +27,43 @@ class Composed(str):
     """A value whose first colon is just text. `middle` is where its halves meet, if at all."""
 
     middle: int | None = None
+
+
+def composed(text: str, middle: int | None) -> str:
+    """A value that splits at `middle`, or nowhere. Mostly its first colon says so already."""
+    if text.find(":") in (middle, -1):
+        return text
+    value = Composed(text)
+    value.middle = middle
+    return value
+
+
+def portable(node: Node) -> dict[str, tuple[str, ...]]:
+    """A node in ordinary strings, as JSON needs. `restored` gives back where its values split.
+
+    No value holds a carriage return, so one stands for each colon before a value's middle.
+    """
+
+    def plain(value: str) -> str:
+        if not isinstance(value, Composed):
+            return value
+        cut = len(value) if value.middle is None else value.middle
+        return value[:cut].replace(":", "\r") + value[cut:]
+
+    return {name: tuple(map(plain, values)) for name, values in node.items()}
+
+
+def restored(node: Mapping[str, Iterable[str]]) -> Node:
+    """The node of which this is the `portable` form."""
+
+    def value(name: str, text: str) -> str:
+        if name in UNDIVIDED or "\r" not in text:
+            return text
+        return composed(text.replace("\r", ":"), text.index(":") if ":" in text else None)
+
+    return MappingProxyType(
+        {name: tuple(value(name, text) for text in texts) for name, texts in node.items()}
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -175,12 +217,12 @@ def _walk(tree: Tree) -> Iterator[Tree | None]:
 
 def _outline(tree: Tree) -> list[tuple[list[dict[str, tuple[str, ...]]], int]]:
     parts = filter(None, _walk(tree))
-    return [(list(map(dict, part.nodes)), len(part.variations)) for part in parts]
+    return [(list(map(portable, part.nodes)), len(part.variations)) for part in parts]
 
 
 def _from_outline(outline: list[tuple[list[dict[str, tuple[str, ...]]], int]]) -> Tree:
     done: list[Tree] = []
     for nodes, forks in reversed(outline):
         variations = [done.pop() for _ in range(forks)]
-        done.append(unchecked_tree(map(MappingProxyType, nodes), variations))
+        done.append(unchecked_tree(map(restored, nodes), variations))
     return done[0]

@@ -118,3 +118,7 @@ def test_any_rules_and_komi_survive(ko, scoring, suicide):
 def test_bad_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
         sgf.from_moves(Rules(9), **arguments)
+
+
+def test_records_that_split_a_value_differently_differ():
+    assert sgf.parse(r"(;AP[Foo\:bar:1.0])") != sgf.parse(r"(;AP[Foo:bar\:1.0])")
