@@ -17,7 +17,7 @@ from jaxgo.go.rules import BLACK, Name, Rules
 from jaxgo.gtp.starts import free_points
 from jaxgo.gtp.transcript import letter
 from jaxgo.sgf.reader import games_in
-from jaxgo.sgf.tree import tree_text
+from jaxgo.sgf.tree import portable, restored, tree_text
 from jaxgo.web.positions import MOST_NODES, Komi, Node
 
 MOST_BYTES = 1 << 20  # of a file
@@ -83,7 +83,7 @@ def write(entries: Entries) -> str:
             while len(children[run[-1]]) == 1:
                 run += children[run[-1]]
             variations = [trees.pop(child) for child in children[run[-1]]]
-            trees[head] = sgf.Tree([nodes[number].props for number in run], variations)
+            trees[head] = sgf.Tree([restored(nodes[n].props) for n in run], variations)
     return tree_text(trees[0])
 
 
@@ -114,7 +114,7 @@ def _describe(record: sgf.Record) -> dict[str, Any]:
     while waiting:
         tree, parent = waiting.pop()
         for node in tree.nodes:
-            nodes.append({"parent": parent, "props": dict(node)})
+            nodes.append({"parent": parent, "props": portable(node)})
             parent = len(nodes) - 1
         waiting += [(variation, parent) for variation in reversed(tree.variations)]
     rows, cols = record.size
