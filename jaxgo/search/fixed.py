@@ -16,13 +16,14 @@ import mctx
 import numpy as np
 from jax import Array, lax
 
-from jaxgo import kernels
 from jaxgo.go import history
-from jaxgo.go.state import grid_of, to_play, with_entries
+from jaxgo.go.sharding import varying
+from jaxgo.go.state import to_play, with_entries
 from jaxgo.search.model import Evaluate, evaluate_step
 from jaxgo.search.tree import entered
 
 _MOST_EDGES = 1 << 25  # in all the trees; with more, walking is faster
+_Growth = Callable[[mctx.Tree], mctx.Tree]
 
 
 class _Nodes(NamedTuple):
@@ -44,12 +45,12 @@ class _Nodes(NamedTuple):
     words: Array  # of the state, in one piece, which takes one launch to store
 
 
-def suits(tree: mctx.Tree) -> bool:
-    """Whether these trees are best grown here."""
+def on_accelerators(tree: mctx.Tree, grow: _Growth, walk: _Growth) -> mctx.Tree:
+    """`grow(tree)` if the trees are small and are lowered for an accelerator; else `walk(tree)`."""
     games, size = tree.parents.shape
-    is_small = games * size * max(tree.num_actions, size) <= _MOST_EDGES
-    states = tree.embeddings
-    return is_small and tree.extra_data.amaf is None and kernels.fit(grid_of(states).words, states)
+    if games * size * max(tree.num_actions, size) > _MOST_EDGES or tree.extra_data.amaf is not None:
+        return walk(tree)
+    return lax.platform_dependent(varying(tree), cpu=walk, default=grow)
 
 
 def simulate(
@@ -136,7 +137,7 @@ def simulate(
         tree.children_prior_logits,
         jax.vmap(_as_words)(tree.embeddings),
     )
-    nodes = lax.fori_loop(1, size, simulation, (first, extra.history, key))[0]
+    nodes = lax.fori_loop(1, size, simulation, varying((first, extra.history, key)))[0]
     return _as_tree(tree, nodes)
 
 

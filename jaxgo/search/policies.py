@@ -90,10 +90,11 @@ def gumbel(
     scale = jnp.asarray(noise, jnp.float32).reshape(-1, 1)
     draw = scale * jax.random.gumbel(noise_key, logits.shape, jnp.float32)
     tree = tree.replace(extra_data=tree.extra_data._replace(root_gumbel=draw))
-    if fixed.suits(tree):
-        tree = fixed.simulate(evaluate, choose, params, key, tree)
-    else:
-        tree = simulate(search, params, key, tree, simulations)
+    tree = fixed.on_accelerators(
+        tree,
+        functools.partial(fixed.simulate, evaluate, choose, params, key),
+        lambda tree: simulate(search, params, key, tree, simulations),
+    )
 
     visits = tree.children_visits[:, 0]
     improved = logits + jax.vmap(qtransform, (0, None))(tree, 0)

@@ -12,6 +12,7 @@ from jaxgo.go.moves import Illegal, why_illegal
 from jaxgo.go.restarts import swap_if
 from jaxgo.kernels.program import Program
 from jaxgo.playout import engine
+from jaxgo.search import fixed
 from tests.diagrams import same
 from tests.go.test_against_oracle import crowded
 from tests.search import helpers
@@ -92,7 +93,7 @@ def test_steps_under_other_rules(agree, ko, suicide, button):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["chinese", "japanese"])
-def test_the_search_of_fixed_shape_grows_the_same_trees(agree, name):
+def test_the_search_of_fixed_shape_grows_the_same_trees(monkeypatch, name):
     games = helpers.batch("", "C3 pass", "B2 C2 A1", rules=Rules.named(name, 5))
     opinion = helpers.Opinion(spread=2.0, on_pass=1.0)
 
@@ -102,7 +103,10 @@ def test_the_search_of_fixed_shape_grows_the_same_trees(agree, name):
         boards = jnp.where(used[..., None, None], jaxgo.board(tree.embeddings), 0)
         return found.action, found.action_weights, tree.replace(embeddings=boards, extra_data=None)
 
-    tree = agree(grow, games)[2]
+    walked = jax.jit(grow)(games)
+    monkeypatch.setattr(fixed, "on_accelerators", lambda tree, grow, walk: grow(tree))
+    assert same(walked, jax.jit(lambda games: grow(games))(games))
+    tree = walked[2]
     assert (tree.children_visits * (tree.children_discounts == 0)).max() > 1
 
 
