@@ -1,8 +1,10 @@
 """Rule sets. They are static: each one is a compilation of its own."""
 
 import dataclasses
+import functools
 import operator
-from typing import Any, Literal, get_args
+from collections.abc import Callable
+from typing import Any, Literal, ParamSpec, get_args
 
 import jax
 
@@ -32,11 +34,34 @@ NAMED: dict[str, dict[str, Any]] = {
     "stone-scoring": {"ko": "simple", "tax": "all"},
 }
 
+_Arguments = ParamSpec("_Arguments")
+
+
+def _renewing_defaults(init: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
+    """Let a default that `dataclasses.replace` carries over be worked out anew.
+
+    It passes the caller's changes first, and then the other fields in order, from `_replaced` on.
+    """
+
+    @functools.wraps(init)
+    def renewed(*args: Any, **given: Any) -> None:
+        if "_replaced" in given:
+            carried = list(given)[list(given).index("_replaced") :]
+            old = given.pop("_replaced")
+            usual = {"tax": usual_tax(old.scoring), "max_moves": usual_limit(old.pass_move)}
+            given |= {k: None for k, x in usual.items() if k in carried and given[k] == x}
+        init(*args, **given)
+
+    return renewed
+
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True, init=False)
 class Rules:
     """A board's shape and the rules played on it.
+
+    Under `dataclasses.replace`, a `tax` or a `max_moves` that is the default, and is not named,
+    follows the new scoring or size.
 
     Args:
         size: The side of a square board, or `(rows, cols)`; each from 1 to 52.
@@ -46,8 +71,7 @@ class Rules:
         scoring: "area" counts stones and territory; "territory" counts territory and prisoners.
         compensation: The points that White gets for n handicap stones.
         tax: "seki" leaves the eyes of a seki uncounted, and "all" also takes two points from every
-            other group. The default is "seki" under territory scoring, and else "none". A tax
-            that is the default follows the scoring through `dataclasses.replace`.
+            other group. The default is "seki" under territory scoring, and else "none".
         ties: With "black", Black wins a level count, as under Ing's rules.
         button: Whether the first pass earns half a point, and does not count towards the end.
         max_moves: The game ends after this many moves, passes included. The default is three
@@ -58,6 +82,9 @@ class Rules:
             stands for each game's own default.
     """
 
+    _replaced: dataclasses.InitVar[Any] = dataclasses.field(
+        default=property(lambda self: self), kw_only=True
+    )
     size: tuple[int, int]
     ko: Ko
     suicide: bool
@@ -69,6 +96,7 @@ class Rules:
     max_moves: int
     mixed: bool
 
+    @_renewing_defaults
     def __init__(
         self,
         size: int | tuple[int, int] = 19,
@@ -87,15 +115,13 @@ class Rules:
         limit = usual_limit(rows * cols) if max_moves is None else _whole("max_moves", max_moves)
         if limit < 1:
             raise ValueError(f"max_moves must be at least 1, not {limit}")
-        usual = usual_tax(scoring)
-        is_usual = tax in (None, usual) or isinstance(tax, _UsualTax)
         fields = {
             "size": (rows, cols),
             "ko": _one_of("ko", ko, get_args(Ko)),
             "suicide": bool(_one_of("suicide", suicide, (False, True))),
             "scoring": _one_of("scoring", scoring, get_args(Scoring)),
             "compensation": _one_of("compensation", compensation, get_args(Compensation)),
-            "tax": _UsualTax(usual) if is_usual else _one_of("tax", tax, get_args(Tax)),
+            "tax": usual_tax(scoring) if tax is None else _one_of("tax", tax, get_args(Tax)),
             "ties": _one_of("ties", ties, get_args(Ties)),
             "button": bool(_one_of("button", button, (False, True))),
             "max_moves": limit,
@@ -130,12 +156,6 @@ class Rules:
     def num_moves(self) -> int:
         """The length of a legal mask or a policy: every point, then the pass."""
         return self.rows * self.cols + 1
-
-
-class _UsualTax(str):
-    """`dataclasses.replace` passes every old field on, so the default must be known again."""
-
-    __slots__ = ()
 
 
 def usual_tax(scoring: str) -> Tax:

@@ -62,6 +62,19 @@ def test_a_default_tax_follows_the_scoring():
     assert dataclasses.replace(Rules(5, tax="all"), scoring="territory").tax == "all"
 
 
+def test_a_default_follows_a_change_unless_it_is_named():
+    small, japanese, replace = Rules(9), Rules.named("japanese", 9), dataclasses.replace
+    assert replace(small, size=19) == Rules(19) and Rules(19).max_moves == 1083
+    assert replace(Rules(9, max_moves=50), size=19).max_moves == 50
+    assert replace(small, size=19, max_moves=small.max_moves).max_moves == 243
+    assert Rules(19, max_moves=small.max_moves).max_moves == 243
+    assert replace(japanese, scoring="area").tax == "none"
+    assert replace(japanese, scoring="area", tax=japanese.tax).tax == "seki"
+    assert Rules(9, scoring="area", tax=japanese.tax).tax == "seki"
+    assert Rules(9, scoring="territory", tax=small.tax).tax == "none"
+    assert Rules(**dataclasses.asdict(japanese)) == japanese == replace(japanese)
+
+
 def test_playouts_count_by_the_games_own_rules():
     # Nobody has a move left but into an eye. Black has five stones more than White.
     board = stones(".XXO. XXXOO .XXO. XXXOO XXXOO")
