@@ -16,7 +16,17 @@ from jaxgo.go.restarts import restart_finished
 from jaxgo.go.rules import BLACK, EMPTY, WHITE, Rules
 from jaxgo.go.scoring import outcome, ownership, score
 from jaxgo.go.setup import from_board, new_game
-from jaxgo.go.state import End, State, board, board_size, is_over, legal_moves, on_board, to_play
+from jaxgo.go.state import (
+    End,
+    State,
+    board,
+    board_size,
+    is_over,
+    legal_moves,
+    on_board,
+    to_play,
+    with_simple_ko,
+)
 from jaxgo.playout import Playouts, playouts
 
 __all__ = [
@@ -47,6 +57,7 @@ __all__ = [
     "score",
     "symmetry",
     "to_play",
+    "with_simple_ko",
 ]
 
 

@@ -140,7 +140,7 @@ def examples():
         **dict.fromkeys(("move", "symmetry", "action", "node", "depth"), index),
         **dict.fromkeys(("wins", "trials", "pulls"), arms),
         **dict.fromkeys(KEYS, key),
-        **dict.fromkeys(("games", "simulations", "steps"), 2),
+        **dict.fromkeys(("games", "simulations", "steps", "playouts"), 2),
         "rules": RULES,
         "states": states,
         "evaluate": evaluate,

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxgo import search
-from jaxgo.go.evaluation import Evaluation
+from jaxgo.go.evaluation import Evaluation, has_nan
 from jaxgo.go.moves import play
 from jaxgo.go.restarts import swap_if
 from jaxgo.go.scoring import outcome, score
+from jaxgo.go.sharding import on_any_mesh
 from jaxgo.go.state import State, is_over, legal_moves, to_play
 from jaxgo.playout.light import random_moves
 
@@ -24,7 +25,7 @@ class Duel(NamedTuple):
 
     Attributes:
         score: [batch], its lead in points after komi.
-        outcome: [batch]: +1, -1, or 0 for a tie.
+        outcome: [batch]: +1, -1, or 0 for a tie. Both are NaN where an evaluator gave a NaN.
         moves: [max_moves + 1, batch], the players' moves in turn; -1 where none was made.
         states: The finished games.
     """
@@ -35,6 +36,7 @@ class Duel(NamedTuple):
     states: State
 
 
+@functools.partial(on_any_mesh, time_major=("moves",))
 def duel(
     key: Array,
     first: Side,
@@ -72,34 +74,38 @@ def duel(
         for side, n in zip((first, second), efforts, strict=True)
     ]
 
-    def turn(carry: tuple[Array, State, Array]) -> tuple[Array, State, Array]:
-        number, states, record = carry
-        moves = lax.switch(number % 2, sides, jax.random.fold_in(key, number), states)
+    def turn(carry: tuple[Array, State, Array, Array]) -> tuple[Array, State, Array, Array]:
+        number, states, record, is_spoilt = carry
+        moves, is_nan = lax.switch(number % 2, sides, jax.random.fold_in(key, number), states)
         # The first player has the even turns in all games, so that one network serves each turn.
         waits = (number == 0) & (to_play(states) != colour)
         record = record.at[number].set(jnp.where(waits | is_over(states), -1, moves))
-        return number + 1, jax.vmap(swap_if)(waits, states, jax.vmap(play)(states, moves)), record
+        states = jax.vmap(swap_if)(waits, states, jax.vmap(play)(states, moves))
+        return number + 1, states, record, is_spoilt | is_nan
 
     blank = jnp.broadcast_to(
         states.last_move * 0 - 1, (states.rules.max_moves + 1, len(states.end))
     )
-    start = jnp.int32(0), states, blank
-    _, ended, moves = lax.while_loop(lambda carry: ~is_over(carry[1]).all(), turn, start)
-    return Duel(jax.vmap(score)(ended) * colour, jax.vmap(outcome)(ended) * colour, moves, ended)
+    start = jnp.int32(0), states, blank, blank[0] > 0
+    _, ended, moves, is_spoilt = lax.while_loop(lambda carry: ~is_over(carry[1]).all(), turn, start)
+    sign = jnp.where(is_spoilt, jnp.nan, colour.astype(jnp.float32))
+    return Duel(jax.vmap(score)(ended) * sign, jax.vmap(outcome)(ended) * sign, moves, ended)
 
 
 def choose(
     key: Array, states: State, side: Side, simulations: int = 0, temperature_moves: int = 2
-) -> Int[Array, " batch"]:
-    """A player's move in each game. Among equal favourites, chance decides."""
+) -> tuple[Int[Array, " batch"], Bool[Array, " batch"]]:
+    """A player's move in each game, and whether it met a NaN. Chance decides among equals."""
     (evaluate, params), is_drawn = side, states.move_number < temperature_moves
     if simulations:
-        return search.gumbel(evaluate, params, key, states, simulations, noise=is_drawn).action
-    judge_key, draw_key = jax.random.split(key)
-    logits = jnp.nan_to_num(Evaluation.of(evaluate(params, judge_key, states)).logits)
-    logits = jnp.where(legal_moves(states), logits, -jnp.inf)
+        found = search.gumbel(evaluate, params, key, states, simulations, noise=is_drawn)
+        return found.action, found.search_tree.extra_data.has_nan
+    evaluation_key, draw_key = jax.random.split(key)
+    said = Evaluation.of(evaluate(params, evaluation_key, states))
+    logits = jnp.where(legal_moves(states), jnp.nan_to_num(said.logits), -jnp.inf)
     is_open = is_drawn[:, None] | (logits == logits.max(1, keepdims=True))
-    return jax.random.categorical(draw_key, jnp.where(is_open, logits, -jnp.inf)).astype(jnp.int32)
+    moves = jax.random.categorical(draw_key, jnp.where(is_open, logits, -jnp.inf))
+    return moves.astype(jnp.int32), has_nan(said, states)
 
 
 def random_policy(params: Any, key: Array, states: State) -> Evaluation:

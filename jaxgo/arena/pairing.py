@@ -29,6 +29,7 @@ from jaxgo.gtp.client import ProgramError
 from jaxgo.gtp.remote import Remote
 from jaxgo.gtp.transcript import Transcript, letter, result_by_count
 from jaxgo.players import Player, Program, endgame
+from jaxgo.players.base import ranked
 from jaxgo.players.view import View
 
 
@@ -149,7 +150,7 @@ class Pairing:
             return {}
         key, states = jax.random.key(seed), self._boards.only(slots, [s in unplayed for s in slots])
         start = time.monotonic()
-        scores, win_rates = jax.device_get(player.rank(key, states))
+        scores, win_rates = ranked(player, key, states)
         seconds = (time.monotonic() - start) / len(unplayed)
         moves = {}
         for slot in unplayed:

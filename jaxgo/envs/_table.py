@@ -14,6 +14,7 @@ from jaxgo.envs._forks import Elsewhere, is_forked
 from jaxgo.features.zero import from_other_side
 from jaxgo.go.restarts import outcome_if_over, swap_if
 from jaxgo.go.state import to_play
+from jaxgo.players.base import ranked
 
 Colour = Literal["black", "white", "random"]
 
@@ -111,8 +112,8 @@ class _Boards:
 
         waiting = np.asarray(to_play(games)) != colours
         if (waiting & (np.asarray(games.end) == 0)).any():
-            ranking = self._player.rank(jax.random.key(seed), games)
-            games = _play_if(waiting, games, _best(ranking.scores, games))
+            scores, _ = ranked(self._player, jax.random.key(seed), games)
+            games = _play_if(waiting, games, _best(scores, games))
         self._games = games
         planes, legal, result, end = jax.device_get(_look(games, colours))
         return Seen(planes, legal, (result * colours).astype(float), end)

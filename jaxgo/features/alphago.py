@@ -9,7 +9,7 @@ from jaxtyping import Bool
 from jaxgo.features.ladders import ladders
 from jaxgo.features.liberties import liberties
 from jaxgo.features.masking import masked
-from jaxgo.go.batching import stage
+from jaxgo.go.batching import on_own_device, stage
 from jaxgo.go.bitboard import Grid, Points, count
 from jaxgo.go.chains import Position, empty_points
 from jaxgo.go.state import (
@@ -26,6 +26,7 @@ from jaxgo.playout.light import eyes
 
 
 @jax.jit
+@on_own_device
 def alphago_planes(state: State) -> Bool[Array, "rows cols 48"]:
     """AlphaGo's 48 planes: bool[rows, cols, 48], as the player to move sees the board.
 

@@ -7,6 +7,7 @@ from jaxtyping import Float32
 
 from jaxgo.features.liberties import liberties
 from jaxgo.features.masking import masked
+from jaxgo.go.batching import on_own_device
 from jaxgo.go.scoring import ownership, white_bonus
 from jaxgo.go.state import (
     State,
@@ -22,6 +23,7 @@ from jaxgo.go.state import (
 
 
 @jax.jit
+@on_own_device
 def go_planes(state: State) -> Float32[Array, "rows cols 16"]:
     """float32[rows, cols, 16], as the player to move sees the board.
 

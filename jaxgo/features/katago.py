@@ -13,7 +13,7 @@ from jaxtyping import Float32
 
 from jaxgo.features.laddered import laddered
 from jaxgo.features.masking import masked
-from jaxgo.go.batching import batch_first, batch_last, per_game
+from jaxgo.go.batching import batch_first, batch_last, on_own_device, per_game
 from jaxgo.go.benson import fill, safe_points
 from jaxgo.go.bitboard import Grid, Points, count, is_empty, keep_if, one_of
 from jaxgo.go.chains import Position, board_of, breathing_points, empty_points
@@ -66,6 +66,7 @@ class RuleFlags(NamedTuple):
 
 
 @functools.partial(jax.jit, static_argnames=("strict_life", "ladder_limit"))
+@on_own_device
 def katago_planes(
     state: State,
     flags: RuleFlags | None = None,

@@ -17,7 +17,7 @@ from jax import lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from jaxgo.go.sharding import is_spread, on_each_device
+from jaxgo.go.sharding import is_spread, mesh_of, on_each_device
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -47,6 +47,20 @@ def per_game(batched: Function) -> Function:
         return jax.tree.map(lambda x: x[0], merging(*jax.tree.map(lambda x: x[None], args)))
 
     return cast(Function, jax.jit(one_game))
+
+
+def on_own_device(function: Function) -> Function:
+    """Keep a function of one game clear of an Explicit mesh's checks, which fail under `vmap`."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        if not mesh_of((args, options)).explicit_axes:
+            return function(*args, **options)
+        arrays = {name: x for name, x in options.items() if not isinstance(x, int)}
+        one_game = jax.vmap(lambda args, arrays: function(*args, **options | arrays))
+        return per_game(one_game)(args, arrays)
+
+    return cast(Function, call)
 
 
 def in_chunks(function: Callable[..., Any], batch: tuple[Any, ...], *shared: Any) -> Any:

@@ -6,12 +6,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float, Int8
 
 from jaxgo.go.moves import give_turn
 from jaxgo.go.scoring import area_komi
-from jaxgo.go.state import State, to_play
+from jaxgo.go.state import State, is_over, legal_moves, to_play
 
 
 @jax.tree_util.register_dataclass
@@ -57,6 +58,20 @@ class Evaluation:
 
     def __getitem__(self, index: Any) -> Any:
         return tuple(self)[index]
+
+
+def has_nan(found: Evaluation, states: State) -> Array:
+    """bool[batch]: where an evaluator gave a NaN. Illegal moves and ended games do not count."""
+    logits = jnp.where(legal_moves(states), found.logits, 0)
+    parts = logits, found.value, found.lead, found.ownership
+    flags = [jnp.isnan(x).any(tuple(range(1, x.ndim))) for x in parts if x is not None]
+    return jnp.stack(flags).any(0) & ~is_over(states)
+
+
+def refuse_nan(is_nan: Any, who: str) -> None:
+    """Jitted code cannot raise, so it passes a NaN on to the host, which calls this."""
+    if np.any(jax.device_get(is_nan)):
+        raise ValueError(f"{who} gave a NaN: check the network's weights, inputs and precision")
 
 
 def expected_komi(states: State) -> Array:

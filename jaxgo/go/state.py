@@ -137,11 +137,16 @@ def recent_stones(state: State) -> Array:
 
 
 def without_history(state: State) -> State:
-    """The state without its record for superko, which is most of its bytes.
-
-    It can be looked at and counted as before. Moves played from it obey only simple ko.
-    """
+    """The state for a network to look at, whose inputs may name the ko rule. Never a user's."""
     return state.replace(_history=None)
+
+
+def with_simple_ko(state: State) -> State:
+    """The game, or a batch, without its record for superko, which is most of its bytes.
+
+    Its legal moves stay as they are. Later ones obey simple ko, and its rules say so.
+    """
+    return without_history(state).replace(rules=dataclasses.replace(state.rules, ko="simple"))
 
 
 def part_with_entries(state: State) -> tuple[State, Array | None]:

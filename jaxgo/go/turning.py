@@ -4,12 +4,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxgo.go.batching import on_own_device
 from jaxgo.go.labelling import position_from
 from jaxgo.go.orientation import compose, orient, orient_move, orient_size
 from jaxgo.go.state import State, grid_of
 
 
 @jax.jit
+@on_own_device
 def orient_state(state: State, symmetry: Array) -> State:
     grid, old, history = grid_of(state), state._position, state._history
     size, turned_size = state._size, orient_size(state._size, symmetry)

@@ -5,6 +5,7 @@ import numpy as np
 from flax import nnx
 
 from jaxgo import symmetry
+from jaxgo.go.evaluation import has_nan, refuse_nan
 from jaxgo.gtp import protocol
 from jaxgo.gtp.board import Board
 from jaxgo.nets.evaluation import predict_with_extra
@@ -22,7 +23,8 @@ def report(network: nnx.Module, board: Board, word: str) -> str:
 
 
 def _one(network: nnx.Module, board: Board, number: int) -> str:
-    found = predict_with_extra(network, batch_of_one(board.state), number)
+    found = predict_with_extra(network, states := batch_of_one(board.state), number)
+    refuse_nan(has_nan(found[0], states), "the network")
     seen, extra = jax.tree.map(lambda x: np.asarray(x)[0], found)
     white, shape = -int(board.view.to_play), board.view.stones.shape
     fields = {"whiteWin": (1 + white * seen.value) / 2, "whiteLoss": (1 - white * seen.value) / 2}

@@ -14,6 +14,7 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Integer
 
 from jaxgo.go.evaluation import Evaluation
+from jaxgo.go.sharding import on_any_mesh
 from jaxgo.go.state import State, legal_moves, mixed_size
 from jaxgo.nets.counting import as_trained, by_the_rules, evaluation_of
 from jaxgo.nets.protocol import Graph, forward, merge, planes_of, random_symmetries, split
@@ -103,9 +104,11 @@ def _compiled(graph: Graph, dtype: Any) -> tuple[Evaluate, Evaluate, Any]:
 
 @functools.lru_cache(64)
 def _functions(graph: Graph, dtype: DTypeLike) -> tuple[Evaluate, Evaluate, Any]:
+    @on_any_mesh
     def plain(params: Any, key: Array, states: State) -> Evaluation:
         return evaluate_network(merge(graph, params, dtype), states, None, dtype)
 
+    @on_any_mesh
     def turned(params: Any, key: Array, states: State) -> Evaluation:
         symmetries = random_symmetries(key, states)
         return evaluate_network(merge(graph, params, dtype), states, symmetries, dtype)
@@ -116,4 +119,4 @@ def _functions(graph: Graph, dtype: DTypeLike) -> tuple[Evaluate, Evaluate, Any]
         logits = jnp.where(legal_moves(states), found.logits, -jnp.inf)
         return dataclasses.replace(found, logits=logits), extra
 
-    return plain, turned, jax.jit(predict)
+    return plain, turned, on_any_mesh(jax.jit(predict))

@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Integer
 
-from jaxgo.go.state import State
+from jaxgo.go.evaluation import refuse_nan
+from jaxgo.go.state import State, legal_moves
 
 
 class Ranking(NamedTuple):
@@ -19,6 +20,7 @@ class Ranking(NamedTuple):
 
     Attributes:
         scores: float[batch, moves]. The legal move with the highest is the player's choice.
+            A NaN for a legal move stops whatever the player is doing, with a `ValueError`.
         win_rate: float[batch], from 0 to 1 for the player to move; NaN if it has no estimate.
     """
 
@@ -116,7 +118,7 @@ class Player(abc.ABC):
             state: One game.
             endless: Go on past the player's own budget, for a clock or an analysis to stop.
         """
-        scores, win_rate = jax.device_get(self.rank(key, batch_of_one(state)))
+        scores, win_rate = ranked(self, key, batch_of_one(state))
         yield Thought(scores[0], float(win_rate[0]))
 
     def think_to_move(self, key: Array, state: State, *, endless: bool) -> Iterator[Thought]:
@@ -125,7 +127,7 @@ class Player(abc.ABC):
 
     def think_all(self, key: Array, states: State) -> list[Thought]:
         """The last thought on each game of a batch. Finished games are padding."""
-        scores, win_rates = jax.device_get(self.rank(key, states))
+        scores, win_rates = ranked(self, key, states)
         return [Thought(row, float(rate)) for row, rate in zip(scores, win_rates, strict=True)]
 
     def avoid(self, depths: Integer[np.ndarray, "2 moves"] | None) -> None:  # noqa: B027
@@ -148,7 +150,10 @@ class OneCall(Player):
         self._rank, self._analyst = rank, analyst
 
     def rank(self, key: Array, states: State) -> Ranking:
-        return self._rank(key, states)
+        ranking = self._rank(key, states)
+        if not isinstance(ranking.scores, jax.core.Tracer):
+            _check(self, ranking.scores, states)
+        return ranking
 
     def analyst(self) -> Player:
         return self._analyst
@@ -161,6 +166,23 @@ class Program:
     command: tuple[str, ...]
     knows_rules: bool = False  # from its command line
     fingerprint = ""
+
+
+def ranked(player: Player, key: Array, states: State) -> tuple[np.ndarray, np.ndarray]:
+    """Any player's `rank`, on the host and checked."""
+    scores, win_rates = jax.device_get(player.rank(key, states))
+    _check(player, scores, states)
+    return scores, win_rates
+
+
+def describe(player: Player) -> str:
+    return f"the player {player.name or type(player).__name__}"
+
+
+def _check(player: Player, scores: Any, states: State) -> None:
+    if (is_nan := np.isnan(np.asarray(scores))).any():
+        is_live = np.asarray(states.end)[:, None] == 0
+        refuse_nan(is_nan & np.asarray(legal_moves(states)) & is_live, describe(player))
 
 
 def batch_of_one(state: State) -> State:

@@ -13,6 +13,7 @@ from jax import Array
 from jaxgo import _downloads, _tensors
 from jaxgo._fingerprint import fingerprint
 from jaxgo._tensors import shipped
+from jaxgo.go.evaluation import has_nan
 from jaxgo.go.rules import Rules, require_one_size
 from jaxgo.go.setup import new_game
 from jaxgo.go.state import State
@@ -207,12 +208,15 @@ def _deferred(name: str) -> Evaluate:
 @jax.jit(static_argnums=(0, 1))
 def _rank(evaluate: Evaluate, simulations: int, params: Any, key: Array, states: State) -> Ranking:
     if not simulations:
-        logits, value = evaluate(params, key, states)
-        return Ranking(logits.astype(jnp.float32), (value.astype(jnp.float32) + 1) / 2)
-    found = gumbel(evaluate, params, key, states, simulations, noise=0.0)
-    chosen = jax.nn.one_hot(found.action, states.rules.num_moves, dtype=jnp.float32)
-    value = (chosen * found.search_tree.summary().qvalues).sum(1)
-    return Ranking(found.action_weights + chosen, (value + 1) / 2)
+        said = Evaluation.of(evaluate(params, key, states))
+        scores, value = said.logits.astype(jnp.float32), said.value.astype(jnp.float32)
+        is_nan = has_nan(said, states)
+    else:
+        found = gumbel(evaluate, params, key, states, simulations, noise=0.0)
+        chosen = jax.nn.one_hot(found.action, states.rules.num_moves, dtype=jnp.float32)
+        scores, is_nan = found.action_weights + chosen, found.search_tree.extra_data.has_nan
+        value = (chosen * found.search_tree.summary().qvalues).sum(1)
+    return Ranking(jnp.where(is_nan[:, None], jnp.nan, scores), (value + 1) / 2)
 
 
 def _code_of(network: Any) -> list[Any]:

@@ -14,8 +14,9 @@ import numpy as np
 from jax import Array
 
 from jaxgo._traces import cached_export, unoptimised_jit
+from jaxgo.go.evaluation import refuse_nan
 from jaxgo.go.state import State
-from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one
+from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one, describe
 from jaxgo.players.levelling import Level, levelled, true_rates, without_idle_moves
 from jaxgo.search import Search, Utility, bounded_move, variations
 from jaxgo.search.points import mean_owners, median_leads
@@ -88,7 +89,7 @@ class SearchPlayer(Player):
         else:
             tree = keep(tree, root)
         left = min(self.most_simulations, Player.most_simulations) if endless else self._simulations
-        steps, thought = 1, _thoughts(tree, read)[0]
+        steps, thought = 1, _thoughts(self._sound(tree), read)[0]
         while True:
             self._tree = tree
             yield thought
@@ -97,7 +98,7 @@ class SearchPlayer(Player):
             self._tree, began = None, time.monotonic()
             count = min(left, steps * search.leaves)
             tree = grow(self._params, key, tree, np.int32(count), np.int32(left))
-            left, thought = left - count, _thoughts(tree, read)[0]
+            left, thought = left - count, _thoughts(self._sound(tree), read)[0]
             steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
 
     def avoid(self, depths: np.ndarray | None) -> None:
@@ -119,7 +120,11 @@ class SearchPlayer(Player):
         root_key, key = jax.random.split(key)
         tree = steps.widen(steps.roots(self._params, root_key, states, None))
         wanted = np.where(np.asarray(states.end), 0, self._simulations).astype(np.int32)
-        return steps.grow(self._params, key, tree, wanted, np.int32(0))
+        return self._sound(steps.grow(self._params, key, tree, wanted, np.int32(0)))
+
+    def _sound(self, tree: mctx.Tree) -> mctx.Tree:
+        refuse_nan(tree.extra_data.has_nan, describe(self))
+        return tree
 
     def _search_for(self, games: int) -> Search:
         # Leaves chosen together do not see each other's results: keep them a small share.

@@ -16,6 +16,7 @@ from jaxgo.go.batching import batch_last, stage
 from jaxgo.go.bitboard import NOWHERE, Grid, Point
 from jaxgo.go.chains import Position
 from jaxgo.go.mixing import mix
+from jaxgo.go.sharding import on_any_mesh
 from jaxgo.go.state import State, grid_of, position_in_play
 from jaxgo.playout import cues
 from jaxgo.playout.lanes import StatefulPolicy
@@ -79,6 +80,7 @@ def _checked(tensors: list[np.ndarray]) -> Weights:
     return Weights(*map(jnp.asarray, tensors))
 
 
+@on_any_mesh
 @jax.jit
 def logits(weights: Weights, states: State) -> Float32[Array, "batch moves"]:
     """float32[batch, moves]: the logits by which a playout would choose its first move.

@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxgo.analysis import Analysis, expected_owners
 from jaxgo.go.coordinates import move_name
+from jaxgo.go.evaluation import refuse_nan
 from jaxgo.go.rules import BLACK, WHITE
 from jaxgo.gtp.board import Board
 from jaxgo.gtp.transcript import Transcript, letter
@@ -114,4 +115,5 @@ class _Writer:
 
         self._human.set_profile(self._query.override_settings.human_profile)
         seen = nets.predict(self._human, batch_of_one(self._board.state))
-        return self._policy(jax.device_get(seen.policy)[0])
+        refuse_nan(np.isnan(policy := jax.device_get(seen.policy)[0]), "the human-style network")
+        return self._policy(policy)

@@ -9,6 +9,8 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float32, Real
 
+from jaxgo.go.sharding import on_any_mesh
+
 _TABLE = 100  # Gittins indices are tabulated up to this many trials
 _PRICES = 513
 
@@ -42,6 +44,7 @@ def sample(key: Array, wins: Array, trials: Array) -> Array:
     return gamma[0] / (gamma[0] + gamma[1])
 
 
+@on_any_mesh
 def gittins_index(
     wins: Real[ArrayLike, "*#arms"], trials: Real[ArrayLike, "*#arms"], discount: float = 0.99
 ) -> Float32[Array, "*#arms"]:

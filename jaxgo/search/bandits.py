@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float32, Int32
 
+from jaxgo.go.sharding import varying
 from jaxgo.search import arms
 
 __all__ = [
@@ -169,7 +170,7 @@ def _simulate(keys: Array, bandit: Bandit, policy: Policy, steps: int) -> Runs:
         return (wins + chosen * scaled, pulls + chosen), best - payout
 
     def run(key: Array) -> Runs:
-        none = jnp.zeros_like(bandit.means)
+        none = varying((jnp.zeros_like(bandit.means), key))[0]
         (_, pulls), lost = lax.scan(pull, (none, none), jax.random.split(key, steps))
         return Runs(jnp.cumsum(lost), pulls.astype(jnp.int32))
 

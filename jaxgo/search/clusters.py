@@ -4,10 +4,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgo.go.batching import on_own_device
 from jaxgo.go.planes import around
+from jaxgo.go.sharding import varying
 from jaxgo.go.state import State, board, on_board
 
 
+@on_own_device
 def move_clusters(state: State) -> Array:
     """int16[moves]: the lowest move of each move's region. The pass is a region of its own.
 
@@ -25,7 +28,8 @@ def move_clusters(state: State) -> Array:
         return jnp.minimum(offered.min(0), least), least
 
     own = jnp.arange(stones.size, dtype=jnp.int16).reshape(stones.shape)
-    least, _ = lax.while_loop(lambda carry: (carry[0] != carry[1]).any(), spread, (own, own + 1))
+    start = varying((own, own + 1, side))[:2]
+    least, _ = lax.while_loop(lambda carry: (carry[0] != carry[1]).any(), spread, start)
     return jnp.append(least.ravel(), np.int16(stones.size))
 
 

@@ -43,6 +43,7 @@ class _Nodes(NamedTuple):
     children: Array
     logits: Array
     words: Array  # of the state, in one piece, which takes one launch to store
+    has_nan: Array  # [batch]
 
 
 def on_accelerators(tree: mctx.Tree, grow: _Growth, walk: _Growth) -> mctx.Tree:
@@ -117,6 +118,7 @@ def simulate(
             children=nodes.children.at[game, parent, move].set(leaf.astype(nodes.children.dtype)),
             logits=nodes.logits.at[game, leaf].set(found.prior_logits),
             words=nodes.words.at[game, leaf].set(_as_words(states)),
+            has_nan=nodes.has_nan | jnp.isnan(said.value),
         )
         return nodes, line, key
 
@@ -136,6 +138,7 @@ def simulate(
         tree.children_index.astype(jnp.int16),
         tree.children_prior_logits,
         jax.vmap(_as_words)(tree.embeddings),
+        extra.has_nan,
     )
     nodes = lax.fori_loop(1, size, simulation, varying((first, extra.history, key)))[0]
     return _as_tree(tree, nodes)
@@ -161,7 +164,9 @@ def _as_tree(like: mctx.Tree, nodes: _Nodes) -> mctx.Tree:
         children_discounts=of_children(nodes.discount),
         children_values=of_children(nodes.value),
         embeddings=_from_words(nodes.words, roots),
-        extra_data=like.extra_data._replace(leads=nodes.leads, entries=nodes.entry),
+        extra_data=like.extra_data._replace(
+            leads=nodes.leads, entries=nodes.entry, has_nan=nodes.has_nan
+        ),
     )
 
 

@@ -21,7 +21,7 @@ from jaxgo.go import history
 from jaxgo.go.batching import stage
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.rules import BLACK
-from jaxgo.go.sharding import varying
+from jaxgo.go.sharding import on_any_mesh, varying
 from jaxgo.go.state import State, legal_moves, to_play, with_entries
 from jaxgo.search.model import Evaluate, evaluate_root, evaluate_step, mask_logits
 from jaxgo.search.tree import Extra, entered, keep_subtree, lone_nodes, nodes_used, with_room
@@ -59,6 +59,7 @@ class Search:
         if operator.index(self.leaves) < 1:
             raise ValueError(f"a search needs at least 1 leaf a step, not {self.leaves}")
 
+    @on_any_mesh
     def start(
         self,
         params: Any,
@@ -85,6 +86,7 @@ class Search:
             until = jnp.where(avoid > 0, avoid + states.move_number[:, None, None], 0)
         return _with_room(_roots(self, params, key, states, until), operator.index(nodes))
 
+    @on_any_mesh
     def grow(
         self, params: Any, key: Array, tree: mctx.Tree, simulations: Integer[ArrayLike, "*#batch"]
     ) -> mctx.Tree:
@@ -94,6 +96,7 @@ class Search:
         """
         return _grow(self, params, key, tree, jnp.asarray(simulations, jnp.int32))
 
+    @on_any_mesh
     def reuse(self, params: Any, key: Array, tree: mctx.Tree, states: State) -> mctx.Tree:
         """The trees for new positions, with all that is known below them.
 
@@ -199,6 +202,7 @@ def _blank_extra(found: Evaluation) -> Extra:
         return jnp.zeros((games, *shape), jnp.float32) if wanted else None
 
     return Extra(
+        has_nan=jnp.isnan(found.value),
         amaf=zeros(has_amaf, 2, moves),
         leads=zeros(found.lead is not None, 3),
         amaf_leads=zeros(has_amaf and found.lead is not None, moves),
@@ -294,6 +298,7 @@ def _expand(
         return jax.tree.map(lambda x, new: _put(x, (game, leaves.node), new), table, values)
 
     edge, reward = (game, leaves.parent, leaves.move), found.reward
+    is_nan = jnp.isnan(said.value).reshape(shape)
     if states.rules.scoring == "territory":
         # Each visit judges the dead stones anew, so a finished game is worth the mean.
         before, visits = (
@@ -311,6 +316,7 @@ def _expand(
         children_discounts=_put(tree.children_discounts, edge, found.discount),
         embeddings=store(tree.embeddings, states),
         extra_data=extra._replace(
+            has_nan=extra.has_nan | (is_nan & (leaves.parent < tree.parents.shape[1])).any(1),
             notes=store(extra.notes, notes),
             entries=store(extra.entries, entries),
             owners=extra.owners if owners is None else store(extra.owners, owners),

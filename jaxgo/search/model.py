@@ -11,9 +11,10 @@ import mctx
 from jax import Array, lax
 
 from jaxgo import kernels
-from jaxgo.go.evaluation import Evaluation
+from jaxgo.go.evaluation import Evaluation, has_nan
 from jaxgo.go.moves import play
 from jaxgo.go.scoring import outcome_of, score
+from jaxgo.go.sharding import on_any_mesh
 from jaxgo.go.state import State, board, grid_of, is_over, legal_moves, to_play
 
 # (params, key, a batch of states) -> an `Evaluation`, or just (logits[batch, moves], value[batch]).
@@ -26,6 +27,7 @@ _LARGEST_VALUE = 1e3  # Much more would outweigh an illegal move's logit.
 _DEAD = -0.2  # a stone's ownership; a head that never learned stays above it
 
 
+@on_any_mesh
 def root_output(evaluate: Evaluate, params: Any, key: Array, states: State) -> mctx.RootFnOutput:
     """The root for mctx's policies. Give them `invalid_actions=~legal_moves(states)` too."""
     return evaluate_root(evaluate, params, key, states)[0]
@@ -38,6 +40,7 @@ def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
     it. Any other move has a discount of -1, because the next value is the opponent's.
     """
 
+    @on_any_mesh
     def step(
         params: Any, key: Array, moves: Array, states: State
     ) -> tuple[mctx.RecurrentFnOutput, State]:
@@ -49,10 +52,10 @@ def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
 def evaluate_root(
     evaluate: Evaluate, params: Any, key: Array, states: State
 ) -> tuple[mctx.RootFnOutput, Evaluation]:
-    """`root_output`, and all that the evaluator said."""
+    """`root_output`, and all that the evaluator said. That has NaN for a value where it erred."""
     found = _evaluated(evaluate, params, key, states)
     result = _ending(evaluate, states, found.ownership)[0] * _mover(states)
-    value = jnp.where(is_over(states), result, found.value)
+    value = jnp.where(is_over(states), result, _finite(found.value))
     return mctx.RootFnOutput(prior_logits=found.logits, value=value, embedding=states), found
 
 
@@ -75,7 +78,7 @@ def evaluate_step(
         reward=jnp.where(over & ~is_over(states), result * _mover(states), 0),
         discount=over.astype(jnp.float32) - 1,
         prior_logits=found.logits,
-        value=jnp.where(over, 0, found.value),
+        value=jnp.where(over, 0, _finite(found.value)),
     )
     if found.lead is not None:
         found = dataclasses.replace(found, lead=jnp.where(over, lead * _mover(after), found.lead))
@@ -119,7 +122,7 @@ def _evaluated(evaluate: Evaluate, params: Any, key: Array, states: State) -> Ev
             raise ValueError(f"evaluate must return {name} of shape {shape}, not {given.shape}")
     return Evaluation(
         mask_logits(found.logits, legal),
-        _finite(found.value),
+        jnp.where(has_nan(found, states), jnp.nan, _finite(found.value)),
         None if found.played is None else found.played.astype(jnp.int8),
         None if found.lead is None else _finite(found.lead, largest=1e5),
         found.ownership,

@@ -17,10 +17,11 @@ from jax import Array, lax
 from jaxtyping import Int32, Integer
 
 from jaxgo.go import history
+from jaxgo.go.sharding import on_any_mesh, varying
 from jaxgo.go.state import State, legal_moves, part_with_entries, with_entries
 
 _CHUNK = 64  # nodes moved at a time when a subtree is kept
-_OF_WHOLE_TREES = ("root_gumbel", "banned_until", "history")  # in `Extra`, with no node axis
+_OF_WHOLE_TREES = ("root_gumbel", "banned_until", "history", "has_nan")  # with no node axis
 
 
 class Extra(NamedTuple):
@@ -40,6 +41,7 @@ class Extra(NamedTuple):
         entries: uint32[batch, nodes, 4], what each node's position adds to it.
         squares: float32[batch, nodes], the sum of the squares of the values through each node.
         owners: int8[batch, nodes, rows, cols], each node's own ownership; 127 is surely Black's.
+        has_nan: bool[batch], whether the evaluator has given a NaN, which spoils the search.
     """
 
     amaf: Array | None = None
@@ -52,6 +54,7 @@ class Extra(NamedTuple):
     entries: Array | None = None
     squares: Array | None = None
     owners: Array | None = None
+    has_nan: Any = None
 
 
 def lone_nodes(states: State, logits: Array, value: Array, extra: Extra) -> mctx.Tree:
@@ -88,6 +91,7 @@ def entered(states: State) -> tuple[State, Any, Any]:
     return bare, history.read(entries, games, states.move_number), entries
 
 
+@on_any_mesh
 @jax.jit
 def states_at(tree: mctx.Tree, nodes: Integer[Array, "*#batch"]) -> State:
     """The whole state at one node of each game's tree, from which the game can go on."""
@@ -147,6 +151,7 @@ def best_move(tree: mctx.Tree) -> Int32[Array, " batch"]:
     return jax.vmap(_favourite, (0, None))(tree, jnp.int32(0))
 
 
+@on_any_mesh
 @jax.jit(static_argnames="length")
 def variations(tree: mctx.Tree, length: int = 16) -> Int32[Array, "batch moves length"]:
     """int32[batch, moves, length]: each root move and the best line after it, padded with -1."""
@@ -158,7 +163,8 @@ def variations(tree: mctx.Tree, length: int = 16) -> Int32[Array, "batch moves l
             child = jnp.where(tried, tree.children_index[node, move], -1)
             return (child, _favourite(tree, child)), jnp.where(tried, move, -1)
 
-        return lax.scan(follow, (jnp.int32(0), first), length=length)[1]
+        start = varying((jnp.int32(0), first, tree.parents))[:2]
+        return lax.scan(follow, start, length=length)[1]
 
     moves = jnp.arange(tree.num_actions, dtype=jnp.int32)
     return jax.vmap(jax.vmap(line, (None, 0)), (0, None))(tree, moves)
@@ -203,7 +209,8 @@ def keep_subtree(tree: mctx.Tree, roots: mctx.Tree) -> mctx.Tree:
     nodes = jax.tree.map(
         lambda x, new: x.at[game, first].set(new, mode="drop"), nodes, _nodes(roots)
     )
-    return _with_nodes(roots, nodes)
+    has_nan = roots.extra_data.has_nan | (tree.extra_data.has_nan & found)
+    return _with_nodes(roots.replace(extra_data=roots.extra_data._replace(has_nan=has_nan)), nodes)
 
 
 def _find(tree: mctx.Tree, roots: mctx.Tree) -> tuple[Array, Array]:

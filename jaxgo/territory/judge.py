@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxgo import _tensors
 from jaxgo._traces import cached_export, unoptimised_jit
+from jaxgo.go.evaluation import refuse_nan
 from jaxgo.go.framing import framed_moves, framed_points
 from jaxgo.go.moves import give_turn, play
 from jaxgo.go.rules import BLACK, WHITE, Rules
@@ -38,6 +39,7 @@ class Judge:
     """A network with an ownership head, by its name or file."""
 
     def __init__(self, source: str) -> None:
+        self._source = source
         self._look = _looker(source, os.stat(_tensors.locate(source)).st_mtime_ns)
 
     def ownership(self, stones: np.ndarray, guess: np.ndarray) -> np.ndarray:
@@ -62,6 +64,7 @@ class Judge:
         mover, stones, logits, lead, owners = jax.device_get(self._look(state, np.int32(symmetry)))
         own = np.s_[: size[0], : size[1]]
         logits = np.append(logits[:-1].reshape(stones.shape)[own], logits[-1])
+        refuse_nan(np.isnan([*logits, lead, *owners[own].ravel()]), self._source)
         return Sight(state, symmetry, int(mover), stones[own], logits, float(lead), owners[own])
 
 

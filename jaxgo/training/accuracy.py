@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxgo import nets, symmetry
+from jaxgo.go.evaluation import refuse_nan
 from jaxgo.go.state import State, legal_moves, mixed_size
 from jaxgo.nets.protocol import turn_policy
 from jaxgo.players.network import kind_of
@@ -53,6 +54,7 @@ def measure(
     total = np.zeros(3, np.int64)
     for states, moves, count in _batches(draws):
         ranks = np.asarray(_ranks(evaluate, symmetries, params, states, moves))[:count]
+        refuse_nan(ranks < 0, "the policy")
         total += [(ranks < 1).sum(), (ranks < 5).sum(), count]
     first, five, count = total.tolist()
     return Accuracy(first / max(count, 1), five / max(count, 1), count)
@@ -75,18 +77,21 @@ def _batches(draws: Iterable[positions.Draw]) -> Iterator[tuple[State, np.ndarra
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _ranks(evaluate: Evaluate, symmetries: bool, params: Any, states: State, moves: Array) -> Array:
-    """Each move's place among the policy's choices, from 0."""
+    """Each move's place among the policy's choices, from 0; or -1 where it gave a NaN."""
 
     def policy(states: State) -> Array:
         logits = evaluate(params, jax.random.key(0), states)[0]
-        return jax.nn.log_softmax(jnp.where(legal_moves(states), logits, -jnp.inf))
+        logits = jnp.where(legal_moves(states), logits, -jnp.inf)
+        # With every move ruled out, the softmax would make a NaN of its own.
+        return jnp.where(logits == -jnp.inf, logits, jax.nn.log_softmax(logits))
 
     scores = (_averaged(policy, states) if symmetries else policy(states))[:, :-1]
     played = jnp.take_along_axis(scores, moves[:, None], 1)
     is_earlier = jnp.arange(scores.shape[1])[None] < moves[:, None]
     ahead = ((scores > played) | ((scores == played) & is_earlier)).sum(1)
     # A move that the policy rules out is a miss, however few the others are.
-    return jnp.where(jnp.isfinite(played[:, 0]), ahead, jnp.iinfo(jnp.int32).max)
+    ahead = jnp.where(jnp.isfinite(played[:, 0]), ahead, jnp.iinfo(jnp.int32).max)
+    return jnp.where(jnp.isnan(played[:, 0]), -1, ahead)
 
 
 def _averaged(policy: Callable[[State], Array], states: State) -> Array:

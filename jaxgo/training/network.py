@@ -18,7 +18,7 @@ from jaxgo._files import local_copy
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.orientation import orient_size
 from jaxgo.go.setup import new_game
-from jaxgo.go.state import State, mixed_size
+from jaxgo.go.state import State, mixed_size, with_simple_ko
 from jaxgo.nets import protocol
 from jaxgo.nets.evaluation import evaluate_network
 from jaxgo.nets.weights import blank, load_alphago
@@ -125,7 +125,7 @@ class NetworkModel(Model):
         outputs = protocol.apply(network, batch.planes, self.dtype, sizes)
         total, metrics = loss(outputs, batch)
         if extra:
-            states = jax.vmap(symmetry.transform_state)(batch.states, symmetries)
+            states = jax.vmap(symmetry.transform_state)(with_simple_ko(batch.states), symmetries)
             added = extra(outputs, batch._replace(states=states))
             if batch.weight is not None:  # An empty buffer gives blank positions.
                 added = jnp.where(batch.weight.any(), added, 0)

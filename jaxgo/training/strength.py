@@ -15,6 +15,7 @@ from pydantic import Field
 from jaxgo import nets, sgf
 from jaxgo._files import local_copy
 from jaxgo.arena import duels
+from jaxgo.go.evaluation import refuse_nan
 from jaxgo.go.moves import play
 from jaxgo.go.rules import BLACK, WHITE, Rules
 from jaxgo.go.scoring import score
@@ -53,6 +54,7 @@ class Matches:
         for name, (rival, its_params) in self._opponents.items():
             terms = self._evaluate, rival, self._rules, self._games, self._komi
             won = points(*terms, key, params, its_params, self._sides)
+            refuse_nan(np.isnan(won), f"the run's network, or its opponent {name},")
             metrics |= against(name, float(won), self._games)
         return metrics
 
@@ -123,7 +125,7 @@ def against(name: str, points: float, games: int) -> dict[str, float]:
 @functools.partial(jax.jit, static_argnums=0)
 def _sample_game(player: Evaluate, rules: Rules, komi: float, params: Any) -> tuple[State, Array]:
     def move(state: State, key: Array) -> tuple[State, Array]:
-        chosen = duels.choose(key, jax.tree.map(lambda x: x[None], state), (player, params))[0]
+        [chosen], _ = duels.choose(key, jax.tree.map(lambda x: x[None], state), (player, params))
         return play(state, chosen), chosen
 
     keys = jax.random.split(jax.random.key(0), rules.max_moves)

@@ -1,5 +1,6 @@
 """What self-play teaches is what happened in its games."""
 
+import functools
 import math
 
 import jax
@@ -14,7 +15,9 @@ from jaxgo.training import methods
 from jaxgo.training.data import replay as buffer
 from jaxgo.training.data import selfplay
 from jaxgo.training.data.utility import Utility
+from jaxgo.training.methods import alphazero
 from jaxgo.training.run.program import Program
+from jaxgo.training.trainer import TrainState
 from tests.diagrams import same, stones
 from tests.training.runs import TINY
 
@@ -178,3 +181,40 @@ def test_the_first_iterations_can_fill_the_buffer_and_leave_the_weights_alone():
         assert metrics["positions"] > 0
         unchanged.append(same(state.params, first))
     assert unchanged == [True, True, False]
+
+
+def uniform(params, key, states):
+    return jnp.zeros((len(states.end), 10)), jnp.zeros(len(states.end))
+
+
+def test_the_states_of_self_play_go_on_under_superko_and_serve_as_starts(unoptimised):
+    states = jax.vmap(lambda _: jaxgo.new_game(jaxgo.Rules(3), 0.5))(jnp.arange(64))
+    play = functools.partial(selfplay.selfplay, uniform, None, jax.random.key(0), pass_after=50)
+    games = jax.jit(play, static_argnums=(1, 2))(states, 40, 1)
+    goes_on, real = ~np.asarray(games.ends[:-1]), np.asarray(jaxgo.legal_moves(games.states))[1:]
+
+    def repeats(states):
+        again = jaxgo.legal_moves(jax.vmap(jax.vmap(jaxgo.play))(states, games.moves))[:-1]
+        return int((np.asarray(again) != real)[goes_on].sum())
+
+    light = jaxgo.with_simple_ko(games.states)
+    assert repeats(games.states) == 0 < repeats(light) and light.rules.ko == "simple"
+    later = jax.eval_shape(lambda: play(games.last, 2, 1, starts=games.states))
+    assert later.last.rules == states.rules
+    drawn = selfplay.new_games(selfplay.Play(), jax.random.key(0), games.states, 200)[0]
+    assert drawn.end.shape == (200,) and len(set(drawn.move_number.tolist())) > 10
+
+
+def test_each_seed_has_its_own_schedule_of_cheap_searches(monkeypatch):
+    def schedule(seed):
+        source = methods.trainer_for(TINY, [f"seed={seed}", "selfplay.cheap_share=0.5"]).source
+        with pytest.raises(StopIteration) as started:
+            source.collect(None, TrainState(0, None, None, None, (None, None, blank)), None)
+        return [bool(selfplay.gets_full_search(0.5, started.value.value + n)) for n in range(24)]
+
+    def stop(*_, counters, **__):
+        raise StopIteration(counters.time)
+
+    blank = buffer.Replay(*[None] * 8)
+    monkeypatch.setattr(alphazero, "selfplay", stop)
+    assert schedule(0) == schedule(0) != schedule(1)

@@ -16,7 +16,7 @@ class Batch(NamedTuple):
     A loss gets everything turned as the network saw it. A target that a method lacks is None.
 
     Attributes:
-        states: The games. They have no history for superko.
+        states: The games. No history for superko is kept, so they are `with_simple_ko`.
         policy: [batch, moves] chances; all 0 where there is no target.
         value: [batch], from -1 to +1.
         ownership: [batch, rows, cols], from -1 to +1, at the game's end.

@@ -57,7 +57,7 @@ def add(replay: Replay, time: Array, played: Trajectory) -> Replay:
     def add_move(number: Array, replay: Replay) -> Replay:
         now = jax.tree.map(lambda x: x[number], moves)
         value = None if replay.value is None else now.values
-        position = now.states, now.policy, value, now.searched, replay.finished
+        position = without_history(now.states), now.policy, value, now.searched, replay.finished
         mover = to_play(now.states)
         owners = now.ownership * mover[:, None, None]
         areas = grid_of(now.states).pack(jnp.stack([owners > 0, owners < 0], 1))

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import mctx
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float32, Int8, Int32
 from pydantic import Field
@@ -17,7 +18,8 @@ from jaxgo.go.moves import play
 from jaxgo.go.restarts import swap_if
 from jaxgo.go.scoring import outcome_of, ownership, score
 from jaxgo.go.setup import new_game
-from jaxgo.go.state import State, is_over, mixed_size, on_board, to_play, without_history
+from jaxgo.go.sharding import on_any_mesh, varying
+from jaxgo.go.state import State, is_over, mixed_size, on_board, to_play
 from jaxgo.playout.light import random_moves
 from jaxgo.training.data.utility import Utility
 from jaxgo.training.recipe import Section, build
@@ -50,7 +52,7 @@ class Play(Section):
 class Counters(NamedTuple):
     """What self-play remembers from one call to the next."""
 
-    time: Array  # moves so far
+    time: Array  # numbers the moves from a random start, and so says which get a full search
     opening: Array  # [batch]: the move at which a game's random opening is over
     finished: Array  # [batch]: how many games have ended in its place
 
@@ -59,10 +61,12 @@ class Trajectory(NamedTuple):
     """What `selfplay` played: arrays `[moves, batch, ...]`, all for the player to move.
 
     Attributes:
-        states: The position before each move. They have no history for superko.
+        states: The whole game before each move, to play on from or to start from. For a buffer,
+            `jaxgo.with_simple_ko` drops most of their bytes.
         moves: The move played.
         policy: [moves, batch, num_moves], the search's chances, to learn from.
-        values: What the search made of the position, from -1 to +1.
+        values: What the search made of the position, from -1 to +1. It and the policy are NaN
+            where the evaluator gave a NaN.
         outcomes: How the position's game ended: +1, -1, or 0 for a tie.
         scores: Its final lead.
         ownership: int8[moves, batch, rows, cols], each point's final owner.
@@ -87,6 +91,7 @@ class Trajectory(NamedTuple):
     counters: Counters
 
 
+@functools.partial(on_any_mesh, time_major=set(Trajectory._fields) - {"last", "counters"})
 def selfplay(
     evaluate: search.Evaluate,
     params: Any,
@@ -108,7 +113,7 @@ def selfplay(
         states: A batch of games.
         moves: How many moves to play in each place of the batch; static.
         simulations: For each search; static.
-        starts: One position, or a batch of any size. A game that ends starts again from one of
+        starts: One position, or a batch of any shape. A game that ends starts again from one of
             them, at random; by default, from its own empty board and komi.
         counters: Those of the call that this one goes on from, if it has `random_opening` or
             `play_out_every`.
@@ -122,11 +127,12 @@ def selfplay(
         raise ValueError("komi_spread needs starts, about whose komi it spreads")
     if counters is None:
         time_key, opening_key = jax.random.split(jax.random.fold_in(key, moves))
-        time = jax.random.randint(time_key, (), 0, 2**30, jnp.int32)
         opening = _openings(how, opening_key, len(states.end))
-        counters = Counters(time, opening, jnp.zeros_like(opening))
+        counters = Counters(first_time(time_key), opening, jnp.zeros_like(opening))
     move = functools.partial(_move, how, evaluate, params, starts)
-    carry, (played, results) = lax.scan(move, (states, counters), jax.random.split(key, moves))
+    carry, (played, results) = lax.scan(
+        move, varying((states, counters)), jax.random.split(key, moves)
+    )
 
     def back(later: Any, here: Any) -> tuple[Any, Any]:
         result = jax.tree.map(functools.partial(jax.vmap(jnp.where), here[0]), here, later)
@@ -139,11 +145,22 @@ def selfplay(
     return Trajectory._make([*played[:4], *theirs, finished, played[4], results[0], *carry])
 
 
+def first_time(key: Array) -> Array:
+    """Where `Counters.time` begins."""
+    return jax.random.randint(key, (), 0, 2**30, jnp.int32)
+
+
+def gets_full_search(cheap_share: float, time: Array) -> Array:
+    """Whether a move gets a full search. Devices agree, or each would wait for the slowest."""
+    return jax.random.uniform(jax.random.key(time)) >= cheap_share
+
+
 def new_games(how: Play, key: Array, starts: State, count: int) -> tuple[State, Array]:
     """Games drawn from `starts`, and the move at which the random opening of each is over."""
     komi_key, opening_key, start_key = jax.random.split(key, 3)
     if starts.end.ndim:
-        chosen = jax.random.randint(start_key, (count,), 0, len(starts.end))
+        places = jax.random.randint(start_key, (count,), 0, starts.end.size)
+        chosen = jnp.unravel_index(places, starts.end.shape)
         states = jax.tree.map(lambda x: jnp.asarray(x)[chosen], starts)
     else:
         states = jax.vmap(lambda _: starts)(jnp.arange(count))
@@ -166,8 +183,7 @@ def _move(
     def think(is_full: bool) -> tuple[Array, Array, Array]:
         return choose(how, evaluate, params, search_key, states, is_full)
 
-    # All devices search alike, or each would wait for the slowest.
-    is_full = jax.random.uniform(jax.random.key(time)) >= how.cheap_share
+    is_full = gets_full_search(how.cheap_share, time)
     if how.cheap_share:
         moves, policy, value = lax.cond(is_full, lambda: think(True), lambda: think(False))
     else:
@@ -176,7 +192,7 @@ def _move(
     is_random = states.move_number < opening
     if how.random_opening:
         moves = jnp.where(is_random, random_moves(opening_key, states), moves)
-    played = without_history(states), moves, policy, value, is_full & ~is_random & ~is_over(states)
+    played = states, moves, policy, value, is_full & ~is_random & ~is_over(states)
 
     states = jax.vmap(play)(states, moves)
     ended, lead, owner = results(how, states, finished)
@@ -229,4 +245,6 @@ def choose(
     found = getattr(search, how.search)(guide, params, key, states, simulations, **options)
     values = found.search_tree.qvalues(jnp.zeros_like(found.action))
     value = jnp.take_along_axis(values, found.action[:, None], 1)[:, 0]
-    return found.action, found.action_weights, guide.without_margin(value)
+    spoilt = jnp.where(found.search_tree.extra_data.has_nan, jnp.nan, np.float32(0))
+    weights = found.action_weights + spoilt[:, None]
+    return found.action, weights, guide.without_margin(value) + spoilt

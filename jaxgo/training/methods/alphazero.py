@@ -13,7 +13,7 @@ from jaxgo.go.setup import new_game
 from jaxgo.go.state import State, is_over, to_play
 from jaxgo.training import losses, recipe, strength
 from jaxgo.training.data import replay
-from jaxgo.training.data.selfplay import Counters, Play, new_games, selfplay
+from jaxgo.training.data.selfplay import Counters, Play, first_time, new_games, selfplay
 from jaxgo.training.network import NetworkModel, Residual, blind_loss, model_for, network_trainer
 from jaxgo.training.trainer import DEVICES, Collected, Given, Source, Trainer, TrainState, share
 
@@ -76,7 +76,7 @@ class SelfPlaySource(Source):
             raise ValueError("with game.sizes, the starts must be under mixed rules")
         if starts is not None and (not starts.end.size or is_over(starts).any()):
             raise ValueError("the starts must be one or more games that are not over")
-        self._starts = starts
+        self._starts, self._seed = starts, recipe.seed
         self._lacks_lead = bool(self._how.score_utility) and model.heads.lead is None
         if self._lacks_lead:
             self._how = self._how.model_copy(update={"score_utility": 0.0})
@@ -101,7 +101,8 @@ class SelfPlaySource(Source):
         how, (states, opening, buffer) = self._how, state.sharded
         time, settings = state.iteration * how.moves, how.model_dump(include=set(Play.model_fields))
         settings |= {"starts": data or self._empty}
-        settings |= {"counters": Counters(time, opening, buffer.finished)}
+        clock = first_time(jax.random.key(self._seed)) + time
+        settings |= {"counters": Counters(clock, opening, buffer.finished)}
         played = selfplay(self._model.evaluate, state.params, key, states, **settings)
         buffer = replay.add(buffer, time, played)
         counts = replay.usable(buffer)
