@@ -3,6 +3,8 @@
 None has a specification. Each is told by its content, and holds one game.
 """
 
+import contextlib
+import datetime
 import re
 from collections.abc import Callable, Iterator
 
@@ -20,7 +22,15 @@ _NGF_ENDINGS = {"R": "resign|中押|中[盘盤]|불계", "T": "time|[时時][间
 _UGF_MOVE = re.compile(r"([A-Z])([A-Z]), *(?:([BW])[0-9]?|MK), *([0-9]+)(?:,.*)?")
 _UGF_RESULTS = {"D": "0", "N": "Void", "A": "Unfinished", "O": "Both lost"}
 _RANK = re.compile(r"(.*\S) ?(?:\(([^()]+)\)| ((?:[0-9]+\S*|\S[段단]\S?)))")
-_DATE = re.compile(r"([0-9]{4})[-/:]? ?([0-9]{1,2})[-/:]? ?([0-9]{1,2})")
+# 20131021, 2013-10-21, 2013年10月21日
+_DATE = re.compile(r"(\d{4})(\d\d)(\d\d)|(\d{4})\D{1,4}(\d\d?)\D{1,4}(\d\d?)(?!\d)")
+_NGF_COMMENT = re.compile(r"IDB\[([0-9]{1,9})\](.*)")
+# A clause that ends with who won, as against "Black's chances of a win" and the like.
+_VERDICT = re.compile(
+    r"(?:[黑黒흑白백](?:[^\W黑黒흑白백]|[ /]|(?<=\d)\.){0,10}?"
+    r"[胜勝승负負敗패](?:ち|け|[0-9半][\w./]*)?"
+    r"|(?:black|white) (?:wins?|won|loses?|lost|resign)[\w. ]*)(?!\w)"
+)
 _LONGEST_LINE = 4096  # Longer ones hold pictures.
 
 
@@ -72,9 +82,23 @@ class _Game:
         self.root[f"P{colour}"] = ranked[1] if ranked else text
         self.root[f"{colour}R"] = (ranked[2] or ranked[3]) if ranked else ""
 
-    def set_date(self, text: str) -> None:
-        if date := _DATE.match(text):
-            self.root["DT"] = "-".join(part.zfill(2) for part in date.groups())
+    def set_date(self, *texts: str) -> None:
+        """Take the first that is a date."""
+        for found in filter(None, map(_DATE.search, texts)):
+            with contextlib.suppress(ValueError):
+                self.root["DT"] = str(datetime.date(*map(int, filter(None, found.groups()))))
+                return
+        self.note_unread("date", *texts)
+
+    def set_result(self, result: str, *texts: str) -> None:
+        """`texts` are what the file says of it."""
+        self.root["RE"] = result
+        if not result:
+            self.note_unread("result", *texts)
+
+    def note_unread(self, what: str, *texts: str) -> None:
+        if text := next(filter(str.strip, texts), ""):
+            self.warnings.append(f"no {what} could be read in '{excerpt(text)}'")
 
     def set_handicap(self, count: int, points: list[int]) -> None:
         self.root["HA"] = str(count)
@@ -112,7 +136,7 @@ def _gib(game: _Game) -> None:
                 ended = True
             case _ if field := _GIB_FIELD.fullmatch(line):
                 fields[field[1]] = field[2]
-                if field[1] == "GAMEINFOMAIN":
+                if field[1] in ("GAMEINFOMAIN", "GAMEINFOSUB", "BUSERINFO", "WUSERINFO"):
                     fields.update(re.findall(r"(?:^|,)([A-Z]+):([^,]*)", field[2]))
                     game.set_size(fields.get("LINE", ""))
             case _ if ended and line == "\\HS":
@@ -128,13 +152,20 @@ def _gib(game: _Game) -> None:
         game.root["KM"] = values.number_text(komi / 10 - (number("DUM", "D") or 0))
     code, margin = number("GRLT", "W"), number("ZIPSU", "Z")
     result = "" if code is None else _GIB_RESULTS.get(code, "")
-    game.root["RE"] = result + (
-        values.number_text(margin / 10) if margin and code in (0, 1) else ""
-    )
+    result += values.number_text(margin / 10) if margin and code in (0, 1) else ""
+    said = fields.get("GAMERESULT", "")
+    game.set_result(result or _result_among(said), said, "" if code is None else f"GRLT:{code}")
+
+    def first(*names: str) -> str:
+        return next(filter(None, map(fields.get, names)), "")
+
     for colour, name in (("B", "GAMEBLACK"), ("W", "GAMEWHITE")):
-        game.set_player(colour, fields.get(f"{name}NAME") or fields.get(f"{name}NICK", ""))
-    game.set_date(fields.get("GAMEDATE", ""))
-    game.root |= {"GN": fields.get("GAMENAME", ""), "PC": fields.get("GAMEPLACE") or "Tygem"}
+        game.set_player(colour, first(f"{name}NAME", f"{name}NICK", f"{colour}NICK"))
+    game.set_date(first("GDATE"), first("GAMEDATE"))
+    if "DT" not in game.root and (saved := re.search(r"\bC([0-9:]{10})", first("GAMETAG"))):
+        game.set_date(saved[1])
+        game.warnings.append("the date is GAMETAG's, which may be the day of saving")
+    game.root |= {"GN": first("GAMENAME", "GNAME"), "PC": first("GAMEPLACE", "GPLC") or "Tygem"}
     if not ended:
         game.warnings.append("the closing \\GE is missing, so the file may be cut short")
 
@@ -149,8 +180,14 @@ def _ngf(game: _Game) -> None:
         title, size, white, black, place, stones, _, komi, date, _, result = head
         count = next(lines, "")
     game.set_size(size)
+    closing: list[str] = []  # the lines of a comment on the last move
     for line in lines:
-        if move := _NGF_MOVE.fullmatch(line.upper()):
+        if comment := _NGF_COMMENT.match(line):
+            closing = [comment[2]] if int(comment[1]) >= len(game.moves) else []
+        elif closing and not closing[-1].endswith("[EndTxt]"):
+            closing.append(line)
+        elif move := _NGF_MOVE.fullmatch(line.upper()):
+            closing = []
             col, row = (ord(letter) - ord("B") for letter in move.group(2, 3))
             game.play(move[1], None if col == row == -1 else (row, col))
         elif line.upper().startswith("PM"):
@@ -159,7 +196,9 @@ def _ngf(game: _Game) -> None:
         game.set_handicap(handicap, _ngf_handicap(game, handicap))
     # An even game's half point is left unwritten.
     game.root["KM"] = f"{komi}.5" if not handicap and komi.isdecimal() else komi
-    game.root |= {"RE": _ngf_result(result), "GN": title, "PC": place or "WBaduk"}
+    game.root |= {"GN": title, "PC": place or "WBaduk"}
+    said = "\n".join(closing).removesuffix("[EndTxt]").strip()
+    game.set_result(_worded_result(result) or _result_among(said), said)
     game.set_player("B", black)
     game.set_player("W", white)
     game.set_date(date)
@@ -184,7 +223,13 @@ def _ngf_handicap(game: _Game, count: int) -> list[int]:
     return points[:2] + corners
 
 
-def _ngf_result(text: str) -> str:
+def _result_among(text: str) -> str:
+    """The last result that some free text announces, if any."""
+    verdicts = _VERDICT.findall(text[-_LONGEST_LINE:].lower())
+    return _worded_result(verdicts[-1]) if verdicts else ""
+
+
+def _worded_result(text: str) -> str:
     """Such as "White Win by Resign!" or "黒5.5目勝 >> 白(64):黒(76)", as SGF spells it."""
     said = text[:200].partition(">>")[0].lower()
     if not (side := _NGF_SIDE.search(said)):
@@ -195,6 +240,8 @@ def _ngf_result(text: str) -> str:
     for ending, words in _NGF_ENDINGS.items():
         if re.search(words, rest):
             return f"{winner}+{ending}"
+    if lead := values.result(said)[1]:
+        return values.result_text(lead)
     margin = re.search(r"[0-9]+(?:\.[0-9]+)?", rest)
     points = float(margin[0] if margin else 0) + 0.5 * bool(re.search("[半반]", rest))
     return f"{winner}+{values.number_text(points) if points else ''}"
@@ -229,14 +276,16 @@ def _ugf(game: _Game) -> None:
     def field(name: str, place: int = 0) -> str:
         return header.get(name, ["", ""])[place]
 
-    if field("crypt") not in ("", "0"):
+    # The first field is a key, which plain files may have too.
+    if field("crypt") not in ("", "0") and field("crypt", 1).upper() != "PLAIN_UGF_FILE":
         raise ValueError("the moves are encrypted: save the game again as plain UGF or as SGF")
     winner, how = field("winner").upper(), field("winner", 1).upper()
     ending = {"C": "R", "F": "F", "T": "T"}.get(how[:1], "")
     if re.fullmatch(r"[0-9]{1,4}(\.[0-9]*)?", how):
         ending = values.number_text(float(how))
     game.root |= stones | {"HA": field("hdcp").lstrip("0"), "KM": field("hdcp", 1)}
-    game.root["RE"] = f"{winner}+{ending}" if winner in ("B", "W") else _UGF_RESULTS.get(winner, "")
+    result = f"{winner}+{ending}" if winner in ("B", "W") else _UGF_RESULTS.get(winner, "")
+    game.set_result(result, field("winner"))
     game.root["RU"] = {"JPN": "Japanese", "CH": "Chinese"}.get(field("rule").upper(), field("rule"))
     game.root["PC"] = field("place") or "Pandanet"
     game.root["EV"] = " ".join(filter(None, header.get("title", [])))

@@ -154,3 +154,57 @@ def test_damage_is_refused_or_reads_back_equal(text):
         except sgf.SgfError:
             continue
         assert sgf.parse(sgf.to_text(games)) == games
+
+
+def test_a_plain_ugf_may_have_a_key_and_an_encrypted_one_is_refused():
+    assert changed(UGF, "Size", "Crypt=3071,PLAIN_UGF_FILE,READ_WRITE\nSize") == changed(UGF)
+    with pytest.raises(sgf.SgfError, match="encrypted"):
+        changed(UGF, "Size", "Crypt=3071,CRYPTED_UGF_FILE,READ_WRITE\nSize")
+
+
+@pytest.mark.parametrize(
+    ("comment", "result"),
+    [
+        ("IDB[1] 白中盘胜(现场消息)", "W+R"),
+        ("IDB[1] 黑棋可惜。\n共226手,白胜1又3/4子", "W+3.5"),
+        ("IDB[1] 흑 2집반승", "B+2.5"),
+        ("IDB[1] 黒6.5目勝ち", "B+6.5"),
+        ("IDB[1] White wins by 0.5", "W+0.5"),
+        ("IDB[0] 白中盘胜", None),
+        ("IDB[1] 黑胜势", None),
+    ],
+    ids=range(7),
+)
+def test_the_older_ngf_has_its_result_in_the_closing_comment(comment, result):
+    assert changed(f"{OLDER_NGF}GI1\n{comment}[EndTxt]\n").result == result
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "GAMEDATE=2013年10月21日 下午 7:4",
+        "GAMEDATE=2013년 10월 21일",
+        "GAMEINFOSUB=GNAME:,GDATE:2013-10-21-19-04-17",
+        "GAMETAG=S0,C2013:10:21:08:05",
+    ],
+    ids=range(4),
+)
+def test_a_gib_keeps_its_date(field):
+    assert changed(GIB, "\\HE", f"\\[{field}\\]\n\\HE").tree.nodes[0]["DT"] == ("2013-10-21",)
+
+
+@pytest.mark.parametrize(
+    ("game", "note"),
+    [
+        ((GIB, "GRLT:3", "GRLT:255"), "no result could be read in 'GRLT:255'"),
+        ((NGF, "20200101 [10:00]", "20201301"), "no date could be read in '20201301'"),
+        (
+            (OLDER_NGF + "IDB[1]Black is ahead[EndTxt]",),
+            "no result could be read in 'Black is ahead'",
+        ),
+        ((UGF, "B,C", "X,"), "no result could be read in 'X'"),
+    ],
+    ids=range(4),
+)
+def test_a_date_or_a_result_that_is_not_understood_gets_a_note(game, note):
+    assert note in changed(*game).warnings
