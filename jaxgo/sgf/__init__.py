@@ -8,7 +8,7 @@ unsaid. `playing` puts a main line on the board, `batches` many records, and `wr
 from jaxgo.sgf.batches import Arrays, Replay, replay, to_arrays
 from jaxgo.sgf.errors import SgfError
 from jaxgo.sgf.files import read, stream
-from jaxgo.sgf.playing import Setup
+from jaxgo.sgf.packing import Setup
 from jaxgo.sgf.reader import from_tree, parse
 from jaxgo.sgf.record import Record
 from jaxgo.sgf.tree import Tree

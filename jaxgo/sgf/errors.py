@@ -8,11 +8,9 @@ MAX_ITEMS = 1_000_000  # nodes and values of one game, variations included
 MAX_DEPTH = 100_000  # brackets open at once
 MAX_MOVES = 100_000  # of one main line
 MAX_SETUPS = 10_000  # times that one main line's position is edited
-MAX_SETUP_BYTES = 256 << 20  # of such edits, in all the games that are read at once
 
 TOO_LARGE = f"a file may hold {MAX_BYTES >> 20} MiB at most"
 TOO_MANY = f"a file may hold {MAX_GAMES:,} games at most"
-TOO_MANY_SETUPS = f"edits of the board take over {MAX_SETUP_BYTES >> 20} MiB: use sgf.stream"
 
 
 class SgfError(ValueError):

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int8, Int16
+from jaxtyping import Array, Int8, Int16
 
 from jaxgo.go.framing import framed_moves, framed_points
 from jaxgo.go.moves import force, give_turn, why_illegal
@@ -28,22 +28,10 @@ from jaxgo.go.state import (
     to_play,
     with_counts_of,
 )
+from jaxgo.sgf.packing import Setup, Setups, packing
 
 
-class Setup(NamedTuple):
-    """Stones added or removed in the course of a game.
-
-    Attributes:
-        after: The number of moves played before it.
-        points: bool[rows, cols], the points that change.
-        stones: int8[rows, cols], what stands on them afterwards.
-    """
-
-    after: int
-    points: Bool[np.ndarray, "rows cols"]
-    stones: Int8[np.ndarray, "rows cols"]
-
-
+@packing("stones")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class MainLine:
     """The fields of a `Record` that bear on play."""
@@ -54,7 +42,7 @@ class MainLine:
     moves: Int16[np.ndarray, " length"]
     colours: Int8[np.ndarray, " length"]
     to_play: int
-    setups: tuple[Setup, ...]
+    setups: Sequence[Setup]
 
 
 def hand_over(state: State, colour: Int8[Array, ""]) -> State:
@@ -108,13 +96,14 @@ def play_lines(rules: Rules, games: Sequence[MainLine], stops: np.ndarray) -> tu
         most = np.broadcast_to(limits, stops.shape)[row]
         raise ValueError(f"a game has {stops[row]} moves, but its board's max_moves is {most}")
     faults = Faults(np.zeros(len(games), np.int32), np.zeros(len(games), np.int8))
-    waiting = [
-        [setup for setup in reversed(game.setups) if setup.after <= stop]
-        for game, stop in zip(games, stops, strict=True)
-    ]
+    waiting = [iter(game.setups) for game in games]
     while True:
         stuck = np.asarray(states.end) == End.BAD_SETUP
-        due = {row: left.pop() for row, left in enumerate(waiting) if left and not stuck[row]}
+        due = {
+            row: setup
+            for row, left in enumerate(waiting)
+            if not stuck[row] and (setup := next(left, None)) and setup.after <= stops[row]
+        }
         until = np.where(stuck, states.move_number, stops)
         until[list(due)] = [setup.after for setup in due.values()]
         states, faults = jax.device_get(_advance(states, faults, moves, turns, until))
@@ -127,7 +116,7 @@ def play_lines(rules: Rules, games: Sequence[MainLine], stops: np.ndarray) -> tu
 
 
 def _framed(game: MainLine, shape: tuple[int, int]) -> MainLine:
-    setups = tuple(
+    setups = Setups(
         Setup(after, framed_points(points, shape), framed_points(stones, shape))
         for after, points, stones in game.setups
     )

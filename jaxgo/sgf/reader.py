@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import MappingProxyType
 from typing import TypeVar
@@ -16,16 +17,14 @@ from jaxgo.sgf.errors import (
     MAX_BYTES,
     MAX_GAMES,
     MAX_MOVES,
-    MAX_SETUP_BYTES,
     MAX_SETUPS,
     TOO_LARGE,
     TOO_MANY,
-    TOO_MANY_SETUPS,
     SgfError,
     excerpt,
 )
 from jaxgo.sgf.grammar import parse_trees
-from jaxgo.sgf.playing import Setup
+from jaxgo.sgf.packing import Setup, Setups
 from jaxgo.sgf.record import Record
 from jaxgo.sgf.servers import server_tree
 from jaxgo.sgf.tree import Node, Tree, deferred_tree, with_main_line
@@ -57,13 +56,10 @@ def parse(data: bytes | str, *, file: str = "", encoding: str | None = None) -> 
 
 def gathered(games: Iterable[Record | SgfError]) -> list[Record]:
     """All the games at once, or the first fault."""
-    records, held = [], 0
+    records = []
     for game in games:
         if isinstance(game, SgfError):
             raise game
-        held += 2 * game.stones.size * len(game.setups)
-        if held > MAX_SETUP_BYTES:
-            raise SgfError(TOO_MANY_SETUPS, f"game {game.index + 1}", game.file)
         records.append(game)
     return records
 
@@ -122,7 +118,7 @@ class _Reader:
         self.size = self.meaning("SZ", values.board_size) or (19, 19)
         self.moves: list[int] = []
         self.colours: list[int] = []
-        self.setups: list[Setup] = []
+        self.setups = Setups()
         self.territory: np.ndarray | None = None
         self.to_play: int | None = None
 
@@ -164,14 +160,14 @@ class _Reader:
             moves=np.array(self.moves, np.int16),
             colours=np.array(self.colours, np.int8),
             to_play=self.to_play or self.next_in_turn(stones, handicap),
-            setups=tuple(self.setups),
+            setups=self.setups or (),
             territory=self.territory,
             tree=tree or (with_main_line(self.tree, self.line) if self.respelled else self.tree),
             names_rules=bool(named),
             rule_set=rule_set,
             file=file,
             index=index,
-            warnings=tuple(self.warnings),
+            warnings=tuple(map(sys.intern, self.warnings)),
         )
 
     def clues(

@@ -13,10 +13,12 @@ from jaxgo.go.rules import Rules
 from jaxgo.go.state import End, State
 from jaxgo.sgf import terms
 from jaxgo.sgf.errors import SgfError
+from jaxgo.sgf.packing import packing
 from jaxgo.sgf.playing import MainLine, play_lines, why_bad_setup
 from jaxgo.sgf.tree import Tree
 
 
+@packing("territory")
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Record(MainLine):
     """A game: its whole tree, and what its main line says. Records are equal if their trees are.

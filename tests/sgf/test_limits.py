@@ -130,13 +130,18 @@ def test_records_keep_their_text_and_not_their_trees(node):
     assert games[-1].tree.main_line()[-1] == {"C": ("last",)}
 
 
-def test_edits_are_bounded_in_all_that_is_read_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxgo.sgf.reader.MAX_SETUP_BYTES", 1000)
-    for name in "ab":
-        (tmp_path / f"{name}.sgf").write_text("(;SZ[9]" + ";W[];AB[aa]" * 4 + ")")
-    with pytest.raises(sgf.SgfError, match=r"b\.sgf: game 1: edits of the board"):
-        sgf.read(tmp_path)
-    assert len(list(sgf.stream(tmp_path))) == 2
+@pytest.mark.parametrize(
+    "content", ["", "TB[aa]", "TW[aa:ZZ]", "AB[aa:YY]", ";B[aa];AE[aa]" * 20], ids=range(5)
+)
+def test_memory_follows_the_text_and_not_the_board(content):
+    text = f"(;SZ[52]{content})" * 100
+    sgf.parse(text[: text.index(")") + 1])
+    tracemalloc.start()
+    games = sgf.parse(text)
+    assert all(game.stones.shape == (52, 52) for game in games)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 2000 * len(games) + 20 * len(text)  # One board has 2,704 points.
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
