@@ -30,12 +30,13 @@ class GoEnv(AECEnv):
     Args:
         size: The board's side, `(rows, cols)`, or a `jaxgo.Rules`.
         komi: What White adds to the count.
-        render_mode: "ansi" for a text diagram.
+        render_mode: "ansi" for a text diagram; "human" to print one after each reset and move.
     """
 
     metadata: ClassVar[dict[str, Any]] = {  # type: ignore[misc]
         "name": "jaxgo_v0",
-        "render_modes": ["ansi"],
+        "render_modes": ["ansi", "human"],
+        "render_fps": 1,
         "is_parallelizable": False,
     }
 
@@ -46,8 +47,8 @@ class GoEnv(AECEnv):
         render_mode: str | None = None,
     ) -> None:
         super().__init__()
-        if render_mode not in (None, "ansi"):
-            raise ValueError(f'render_mode must be "ansi" or None, not {render_mode!r}')
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise ValueError(f'render_mode must be "ansi", "human" or None, not {render_mode!r}')
         rules = size if isinstance(size, jaxgo.Rules) else jaxgo.Rules(size)
         self.render_mode, self.possible_agents = render_mode, list(_AGENTS.values())
         self.game = self._start = jaxgo.new_game(rules, komi)
@@ -73,6 +74,8 @@ class GoEnv(AECEnv):
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
+        if self.render_mode == "human":
+            self.render()
 
     def step(self, action: Any) -> None:
         if self.terminations[self.agent_selection]:
@@ -85,6 +88,8 @@ class GoEnv(AECEnv):
             self.terminations = dict.fromkeys(self.agents, True)
             self.infos = {agent: {"end": jaxgo.End(int(self.game.end))} for agent in self.agents}
             self._accumulate_rewards()
+        if self.render_mode == "human":
+            self.render()
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         planes, legal = jax.device_get((jaxgo.observe(self.game), jaxgo.legal_moves(self.game)))
@@ -94,7 +99,9 @@ class GoEnv(AECEnv):
         return {"observation": planes.astype(np.int8), "action_mask": legal.astype(np.int8)}
 
     def render(self) -> str | None:
-        return render.text(self.game) if self.render_mode else None
+        if self.render_mode == "human":
+            print(render.text(self.game))
+        return render.text(self.game) if self.render_mode == "ansi" else None
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -125,7 +125,7 @@ def test_an_animation_has_a_frame_for_each_state(tmp_path):
 
 @pytest.mark.slow
 def test_the_baseline_sees_in_an_observation_what_the_network_sees_in_the_game():
-    env, model = ours.make("go_9x9"), ours.make_baseline_model("go_9x9_v0")
+    env, model = ours.make("go_9x9"), ours.make_baseline_model("go_9x9_jaxgo")
     network, step = jaxgo.nets.load("jaxgo-9x9"), jax.jit(jax.vmap(env.step))
     states = jax.vmap(env.init)(jax.random.split(jax.random.key(0), 8))
     states, alike, kos = jax.device_get(states), [], 0
@@ -140,8 +140,12 @@ def test_the_baseline_sees_in_an_observation_what_the_network_sees_in_the_game()
     assert len(alike) > 800 and kos > 0 and all(alike)
     with pytest.raises(ValueError, match=r"9, 9, 17\), not \(9, 9, 17\)"):
         model(states.observation[0])
-    with pytest.raises(ValueError, match="go_9x9_v0"):
-        ours.make_baseline_model("hex_v0")
+
+
+@pytest.mark.parametrize("name", ["go_9x9_v0", "hex_v0"])
+def test_our_network_does_not_pass_for_one_of_pgxs(name):
+    with pytest.raises(ValueError, match="go_9x9_jaxgo"):
+        ours.make_baseline_model(name)
 
 
 def test_it_does_not_import_pgx():

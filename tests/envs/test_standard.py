@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,7 @@ gymnasium = pytest.importorskip("gymnasium")
 pytest.importorskip("pettingzoo")
 
 from gymnasium.utils.env_checker import check_env  # noqa: E402
-from pettingzoo.test import api_test  # noqa: E402
+from pettingzoo.test import api_test, render_test, seed_test  # noqa: E402
 
 import jaxgo  # noqa: E402
 from jaxgo.envs import pettingzoo  # noqa: E402
@@ -17,6 +19,12 @@ NAME = "jaxgo.envs.gymnasium:jaxgo/Go-v0"
 @pytest.mark.filterwarnings("ignore::UserWarning")  # advice that no board game can follow
 def test_pettingzoos_api_test():
     api_test(pettingzoo.env(size=5, render_mode="ansi"), num_cycles=200)
+
+
+def test_pettingzoos_render_test_and_seed_test(capsys):
+    render_test(functools.partial(pettingzoo.env, size=5))
+    assert "A B C D E" in capsys.readouterr().out
+    seed_test(functools.partial(pettingzoo.env, size=5), num_cycles=10)
 
 
 def test_each_agent_sees_its_own_side_and_gets_its_own_reward():

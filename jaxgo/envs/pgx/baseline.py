@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float32, Shaped
 import jaxgo
 from jaxgo.go.moves import force, give_turn
 
-BaselineModelId = Literal["go_9x9_v0"]
+BaselineModelId = Literal["go_9x9_jaxgo"]
 
 _NETWORK = "jaxgo-9x9"
 _RULES = jaxgo.Rules(9, ko="simple")  # An observation is too short for superko.
@@ -23,10 +23,12 @@ def make_baseline_model(
 ) -> Callable[[ArrayLike], tuple[Array, Array]]:
     """A function from a batch of observations to logits and values, for the players to move.
 
-    "go_9x9_v0" is the shipped network `jaxgo-9x9`, at komi 7.5. Nothing is downloaded.
+    "go_9x9_jaxgo" is the shipped network `jaxgo-9x9`, at komi 7.5. Nothing is downloaded.
     """
     if model_id not in get_args(BaselineModelId):
-        raise ValueError(f'the only baseline model is "go_9x9_v0", not {model_id!r}')
+        raise ValueError(
+            f"no model {model_id!r}: jaxgo has none of Pgx's networks; its own is 'go_9x9_jaxgo'"
+        )
     evaluate, params = jaxgo.nets.evaluator(jaxgo.nets.load(_NETWORK), symmetries=False)
 
     def apply(
