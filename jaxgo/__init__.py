@@ -7,7 +7,7 @@ import importlib
 import importlib.util
 from types import ModuleType
 
-from jaxgo import symmetry
+from jaxgo import _sources, symmetry  # noqa: F401
 from jaxgo.features import observe
 from jaxgo.game import Game, IllegalMove
 from jaxgo.go.coordinates import move_name, parse_move

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import jax
 from jax import export
 
-from jaxgo import kernels
+from jaxgo import _sources, kernels
 from jaxgo._cache import TRACES, local_folder
 from jaxgo._files import write_atomically
 from jaxgo.go.chains import Position
@@ -53,15 +53,19 @@ def cached_export(function: Callable[..., Any], name: str, *records: type) -> Ca
         leaves, layout = jax.tree.flatten(arguments)
         shapes = [jax.typeof(leaf) for leaf in leaves]
         settings = [jax.default_backend(), *(jax.config.values.get(s) for s in _SETTINGS)]
-        facts = (_sources(), name, settings, layout, shapes)
+        if not (code := _code()):
+            return function(*arguments)
+        facts = (code, name, settings, layout, shapes)
         path = _folder / hashlib.sha256(repr(facts).encode()).hexdigest()
         try:
             program = _read(path)
         except Exception:  # Missing or damaged: it is only a cache.
             try:
                 flat = jax.jit(lambda *leaves: function(*jax.tree.unflatten(layout, leaves)))
-                _write(path, export.export(flat)(*shapes).serialize())
-                program = _read(path)  # so that this run compiles what the next will
+                program = export.export(flat)(*shapes)
+                if _code():  # Tracing imports modules, which may be newer than the rest.
+                    _write(path, program.serialize())
+                    program = _read(path)  # so that this run compiles what the next will
             except Exception:  # A fault of the function's own will come again.
                 return function(*arguments)
         return program.call(*leaves)
@@ -109,11 +113,19 @@ def _read(path: Path) -> export.Exported:
     return export.deserialize(bytearray(content[32:]))
 
 
+def _code() -> list[str] | None:
+    """What names the running code; None once it has been updated, and is not what is on disk."""
+    try:
+        digest = _digest()
+    except (OSError, ImportError):  # in the middle of an update
+        return None
+    return digest if _sources.are_unchanged() else None
+
+
 @functools.cache
-def _sources() -> list[Any]:
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    return [digest, *map(version, ("jax", "mctx", "flax"))]
+def _digest() -> list[str]:
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in _sources.files())).hexdigest()
+    return [digest, *map(version, _sources.LIBRARIES)]
 
 
 @functools.cache

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ import jaxgo
 from jaxgo import _traces
 from jaxgo.players import Ranking, make
 from jaxgo.players.view import look
+from tests.processes import python
 
 RULES = jaxgo.Rules((2, 3), "simple")
 
@@ -35,8 +39,26 @@ def test_a_trace_is_kept_until_something_changes(run, monkeypatch):
     assert not run(np.arange(3) + 1)
     assert run(np.arange(4))
     assert run(np.arange(3), "another")
-    monkeypatch.setattr(_traces, "_sources", lambda: ["edited"])
+    monkeypatch.setattr(_traces, "_digest", lambda: ["edited"])
     assert run(np.arange(3))
+
+
+def test_an_open_engine_stores_nothing_under_the_name_of_newer_code(tmp_path):
+    ignored = shutil.ignore_patterns("*.safetensors")
+    shutil.copytree(Path(jaxgo.__file__).parent, tmp_path / "jaxgo", ignore=ignored)
+    (tmp_path / "jaxgo" / "answer.py").write_text("def of(x): return x + 1")
+    script = """
+import pathlib, sys
+sys.path.insert(0, ".")
+import jax
+from jaxgo import _traces, answer
+_traces._folder = pathlib.Path("traces")
+pathlib.Path(answer.__file__).write_text("def of(x): return x + 20")
+print(jax.jit(_traces.cached_export(answer.of, "answer"))(0))
+"""
+    assert python(script, tmp_path) == "1"
+    assert python(script.replace("pathlib.Path(answer", "# "), tmp_path) == "20"
+    assert len(list((tmp_path / "traces").iterdir())) == 1
 
 
 def test_a_damaged_trace_is_made_again(run, tmp_path):
