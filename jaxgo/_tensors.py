@@ -4,6 +4,7 @@ import contextlib
 import errno
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,15 +18,29 @@ from jaxgo._files import write_atomically
 
 SHIPPED = Path(__file__).parent / "nets"
 FOR_ALL = "jaxgo-19x19"  # the shipped network that knows many boards
-KATAGO_SUFFIXES = (".gz", ".bin", ".txt")
+_KATAGO_SUFFIXES = (".gz", ".bin", ".txt")
+# gzip's mark; or a model's name, its version and its two numbers of inputs
+_KATAGO_START = re.compile(rb"\x1f\x8b|\s*[!-~]+(?:\s+[0-9]+){3}\s")
+_OTHER_FORMATS = re.compile(
+    r"\.(bin|txt|gz|bz2|xz|zst|zip|tar|tgz|onnx|pt|pth|ckpt|h5|hdf5|keras|pb|tflite|gguf|msgpack"
+    r"|npy|npz|pkl|pickle|json|jsonl|csv|parquet|sgf)$",
+    re.IGNORECASE,
+)
 _FAULTS = (safetensors.SafetensorError, ValueError, TypeError, KeyError, RecursionError)
 
 
 def write(path: str | os.PathLike[str], tensors: Mapping[str, Any], **header: Any) -> None:
     """Write arrays atomically. The header has at least `format` and `kind`."""
+    check_name(path)
     # safetensors takes an array's bytes as they lie in memory.
     arrays = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
     write_atomically(path, safetensors.numpy.save(arrays, {"jaxgo": json.dumps(header)}))
+
+
+def check_name(path: str | os.PathLike[str]) -> None:
+    """Refuse a name that would promise another format than safetensors."""
+    if other := _OTHER_FORMATS.search(name := os.fspath(path)):
+        raise ValueError(f"{name}: this is not written as .{other[1]}, so name it .safetensors")
 
 
 @contextlib.contextmanager
@@ -53,6 +68,17 @@ def reading(
 def kind_of(path: str | os.PathLike[str]) -> str | None:
     """What a file says that it holds. Its loader will name any fault."""
     return header_of(path).get("kind")
+
+
+def is_katago(source: str | os.PathLike[str]) -> bool:
+    """Whether a file is in KataGo's own format. If its content does not tell, its name does."""
+    name = os.fspath(source)
+    if os.path.isfile(name):
+        with open(name, "rb") as file:
+            if _KATAGO_START.match(file.read(1024)):
+                return True
+    is_named_so = name.startswith(_downloads.PREFIX) or name.endswith(_KATAGO_SUFFIXES)
+    return is_named_so and not kind_of(name)
 
 
 def header_of(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ ANSWERS = Path(__file__).parent / "samples" / "katago-answers.json"
 # Each is a version, and whether the network is human-style.
 MODELS = {"8": (8, False), "9": (9, False), "12": (12, False), "14": (14, False)}
 MODELS |= {"15": (15, False), "15-human": (15, True), "16": (16, False)}
-PROFILE = "rank_5k"
+PROFILE, TWO_RANKS = "rank_5k", "rank_3d_5k"
 # A ladder that works, a ko that was just taken, and a pass-alive corner.
 ROWS, COLS, KOMI = 7, 9, 5.5
 MOVES = "B1 C5 B2 D6 A2 D4 C2 J1 D2 H1 D1 pass B6 A7 E6 G6 E4 F4 F5 H5 D5 E5"
@@ -172,13 +172,13 @@ def fields(answer):
     return found
 
 
-def _ask(katago, version, is_human):
+def _ask(katago, version, is_human, profile=PROFILE, moves=MOVES):
     commands = [f"rectangular_boardsize {COLS} {ROWS}", f"komi {KOMI}"]
-    commands += [f"play {'BW'[n % 2]} {move}" for n, move in enumerate(MOVES.split())]
+    commands += [f"play {'BW'[n % 2]} {move}" for n, move in enumerate(moves.split())]
     config = "rules=chinese-ogs numSearchThreads=1 maxVisits=1 rootPolicyOptimism=0"
     config += " logAllGTPCommunication=false logSearchInfo=false playoutDoublingAdvantage=0"
     config += " dynamicPlayoutDoublingAdvantageCapPerOppLead=0"
-    config += f" humanSLProfile={PROFILE}" * is_human
+    config += f" humanSLProfile={profile}" * is_human
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "raw.cfg").write_text(config.replace(" ", "\n"))
         line = [katago, "gtp", "-config", "raw.cfg", "-model", write(folder, version, is_human)]
@@ -189,6 +189,9 @@ def _ask(katago, version, is_human):
 
 
 if __name__ == "__main__":
-    ANSWERS.write_text(
-        json.dumps({name: _ask(sys.argv[1], *m) for name, m in MODELS.items()}) + "\n"
-    )
+    answers = {name: _ask(sys.argv[1], *model) for name, model in MODELS.items()}
+    answers[TWO_RANKS] = [
+        _ask(sys.argv[1], 15, True, TWO_RANKS, moves)["whiteWin"][0]
+        for moves in (MOVES, f"{MOVES} G2")
+    ]
+    ANSWERS.write_text(json.dumps(answers) + "\n")

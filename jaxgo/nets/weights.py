@@ -43,7 +43,7 @@ def save(
 
     Args:
         network: Its weights, batch statistics and random keys are saved.
-        path: The file.
+        path: The file, which is safetensors. A name such as "x.onnx" is refused.
         description: What it learned from.
         dtype: What to store the weights in, such as "float16"; by default, their own type.
     """
@@ -63,11 +63,9 @@ def load(source: str | os.PathLike[str], *, into: nnx.Module | None = None) -> A
     if isinstance(path, str) and re.fullmatch(r"[\w-]+", path) and not os.path.exists(path):
         fault = f"No such weights file or shipped network ({', '.join(_tensors.shipped())})"
         raise FileNotFoundError(errno.ENOENT, fault, path)
-    if (
-        os.fspath(path).endswith(_tensors.KATAGO_SUFFIXES)
-        and into is None
-        and not _tensors.kind_of(path)
-    ):
+    if _tensors.is_katago(path):
+        if into is not None:
+            raise ValueError(f"{path} is a KataGo network, which is built whole: leave out `into`")
         return katago.read(path)
     with _tensors.reading(path, "weights", (*KINDS, _OWN), FORMAT) as (file, header):
         network = _blank(header) if into is None else into

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import jax
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import jaxgo
 from jaxgo import features, nets
 from jaxgo.nets import protocol
+from jaxgo.players.network import kind_of
 from tests import katago_files as files
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
@@ -72,6 +74,18 @@ def test_every_version_agrees_with_katago(name, position, tmp_path):
         )
 
 
+def test_a_profile_of_two_ranks_agrees_with_katago_for_either_colour(position, tmp_path):
+    network = nets.load(files.write(tmp_path, 15, is_human=True))
+    network.set_profile(files.TWO_RANKS)
+    rules, moves = jaxgo.Rules.named("chinese", (files.ROWS, files.COLS)), files.MOVES.split()
+    games = [played(rules, files.KOMI, line) for line in (moves, [*moves, "G2"])]
+    planes = np.concatenate([jax.vmap(network.features)(game) for game in games])
+    found = outputs(network, planes).extra
+    np.testing.assert_allclose([found.loss[0], found.win[1]], ANSWERS[files.TWO_RANKS], atol=2e-5)
+    with pytest.raises(ValueError, match="two ranks"):
+        network(position[1])
+
+
 def test_a_transformer_is_saved_whole_and_ignores_what_is_off_the_board(position, tmp_path):
     network, planes = nets.load(files.write(tmp_path, 17)), position[1]
     nets.save(network, tmp_path / "saved.safetensors")
@@ -121,3 +135,18 @@ def test_a_bad_file_is_refused_with_the_cause(damage, cause, tmp_path):
     (path := tmp_path / "bad.bin.gz").write_bytes(damage(files.content()))
     with pytest.raises(ValueError, match=cause):
         nets.load(path)
+
+
+@pytest.mark.parametrize("name", ["net.bin.gz.1", "net", "NET.BIN", "net.safetensors"])
+def test_a_network_is_told_by_its_content(name, tmp_path):
+    content = files.content(is_binary=name != "net")
+    (path := tmp_path / name).write_bytes(gzip.compress(content) if "gz" in name else content)
+    assert nets.load(path).architecture.version == 8
+    assert kind_of(str(path)) == "katago"
+
+
+@pytest.mark.parametrize("name", ["x.onnx", "x.bin.gz", "x.PT"])
+def test_a_name_that_promises_another_format_is_refused(name, tmp_path):
+    with pytest.raises(ValueError, match=re.escape(name)):
+        nets.save(nets.load("jaxgo-9x9"), tmp_path / name)
+    assert not list(tmp_path.iterdir())

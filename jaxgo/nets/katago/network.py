@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from jaxgo.features.katago import GLOBAL, LADDER_LIMIT, SPATIAL, RuleFlags, katago_planes
 from jaxgo.go.batching import stage
-from jaxgo.go.state import State
+from jaxgo.go.state import State, to_play
 from jaxgo.nets.katago import profiles
 from jaxgo.nets.katago.architecture import KataGoArchitecture
 from jaxgo.nets.katago.layers import (
@@ -81,19 +81,24 @@ class KataGoNetwork(nnx.Module):
 
     def features(
         self, state: State, flags: RuleFlags | None = None, ladder_limit: int = LADDER_LIMIT
-    ) -> Float[Array, "rows cols 41"]:
-        """One game's `katago_planes`."""
+    ) -> Float[Array, "rows cols planes"]:
+        """One game's `katago_planes`. A human-style network gets one more: White is to move."""
         strict = self.architecture.strict_life
-        return katago_planes(state, flags, strict_life=strict, ladder_limit=ladder_limit)
+        planes = katago_planes(state, flags, strict_life=strict, ladder_limit=ladder_limit)
+        if self.encoder is None:
+            return planes
+        return jnp.concatenate([planes, planes[..., :1] * (to_play(state) < 0)], -1)
 
     def set_profile(self, profile: str) -> None:
-        """Have a human-style network play like "rank_5k", "preaz_3d" or "proyear_1950"."""
+        """Have a human-style network play like "rank_5k", "rank_3d_5k" or "proyear_1950"."""
         if self.encoder is None:
             raise ValueError("only a human-style network takes a profile")
         self.encoder.metadata[...] = jnp.asarray(profiles.metadata(profile))
 
-    def __call__(self, planes: Float[Array, "batch rows cols 41"]) -> Outputs:
-        shape = self.architecture
+    def __call__(self, planes: Float[Array, "batch rows cols planes"]) -> Outputs:
+        shape, is_white = self.architecture, None
+        if self.encoder is not None and planes.shape[-1] == SPATIAL + GLOBAL + 1:
+            planes, is_white = planes[..., :-1], (planes[..., 0] * planes[..., -1]).any((1, 2))
         if planes.shape[-1] != SPATIAL + GLOBAL:
             raise ValueError(f"expected the 41 planes of katago_planes, not {planes.shape[-1]}")
         # Stored, or XLA would work it out again for every channel of every layer.
@@ -101,7 +106,7 @@ class KataGoNetwork(nnx.Module):
         whole = mean(planes[..., SPATIAL:] * mask, mask)
         bias = self.globals(whole)
         if self.encoder is not None:
-            bias += self.encoder(mask)
+            bias += self.encoder(mask, is_white)
         x = self.stem(planes[..., :SPATIAL] * mask) + bias.astype(planes.dtype)[:, None, None]
         for block in self.blocks:
             x = block(x, mask)
@@ -124,9 +129,17 @@ class _Encoder(nnx.Module):
         self.second = Affine(first, second, rngs)
         self.last = Linear(second, shape.channels, rngs, gain=_SMALL)
 
-    def __call__(self, mask: Array) -> Array:
+    def __call__(self, mask: Array, is_white: Array | None) -> Array:
         area = jnp.log(mask.sum((1, 2, 3), dtype=jnp.float32) / 361) / 2
-        x = jnp.broadcast_to(self.metadata[...], (len(mask), profiles.VALUES))
+        for_black = self.metadata[...]
+        for_white = for_black[profiles.FOR_WHITE]
+        if is_white is None:
+            differ = (for_black != for_white).any()
+            if not isinstance(differ, jax.core.Tracer) and differ:
+                raise ValueError("a profile of two ranks needs the planes of `network.features`")
+            x = jnp.tile(jnp.where(differ, jnp.nan, for_black), (len(mask), 1))  # jit cannot raise
+        else:
+            x = jnp.where(is_white[:, None], for_white, for_black)
         activate = ACTIVATIONS[self.activation]
         return self.last(
             activate(self.second(activate(self.first(x.at[:, profiles.AREA].set(area)))))
