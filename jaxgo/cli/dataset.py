@@ -45,6 +45,7 @@ class Options:
 
 
 def run(options: Options) -> int:
+    from jaxgo._tensors import check_name
     from jaxgo.go.coordinates import parse_size
     from jaxgo.sgf.errors import SgfError
     from jaxgo.sgf.files import games_and_errors
@@ -56,6 +57,7 @@ def run(options: Options) -> int:
     if path.exists() and not dataset.is_data_set(path):
         raise ValueError(f"{path} exists, and is not a data set: choose another --out")
     check_output(path, options.files, "safetensors")
+    check_name(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     size = parse_size(options.size) if options.size else None
     skipped: collections.Counter[str] = collections.Counter()

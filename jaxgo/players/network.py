@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxgo import _downloads, _tensors
+from jaxgo import _tensors
 from jaxgo._fingerprint import fingerprint
 from jaxgo._tensors import shipped
 from jaxgo.go.evaluation import has_nan
@@ -158,8 +158,7 @@ def board_of(name: str) -> tuple[int, int] | None:
 
 def kind_of(name: str) -> str | None:
     """What a network's file or name stands for."""
-    is_katago = name.startswith(_downloads.PREFIX) or name.endswith(_tensors.KATAGO_SUFFIXES)
-    return _tensors.kind_of(shipped().get(name, name)) or ("katago" if is_katago else None)
+    return "katago" if _tensors.is_katago(name) else _tensors.kind_of(shipped().get(name, name))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float, Real
 
-from jaxgo import _downloads, _tensors
+from jaxgo import _tensors
 from jaxgo.go.rules import MAX_SIZE, require_one_size
 from jaxgo.go.state import State, board
 from jaxgo.territory import crf, fighting, gnugo, mrf, network, parameters, reading, regions, simple
@@ -105,7 +105,7 @@ def judge_of(method: str, weights: Weights, size: tuple[int, ...]) -> Judge | No
 
 def _plays(weights: Weights) -> bool:
     name = os.fspath(weights or "")
-    is_katago = name.startswith(_downloads.PREFIX) or name.endswith(_tensors.KATAGO_SUFFIXES)
+    is_katago = _tensors.is_katago(name)
     return is_katago or _tensors.kind_of(_tensors.locate(name)) in ("resnet", "katago")
 
 
