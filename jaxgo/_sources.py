@@ -28,7 +28,7 @@ def are_unchanged() -> bool:
 def _stamps() -> list[tuple[object, ...]]:
     specs = map(importlib.util.find_spec, LIBRARIES)
     stamps: list[tuple[object, ...]] = []
-    for path in (*files(), *(spec.origin for spec in specs if spec and spec.origin)):
+    for path in files() + [Path(spec.origin) for spec in specs if spec and spec.origin]:
         with contextlib.suppress(OSError):  # An update has just removed it.
             status = os.stat(path)
             stamps.append((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
