@@ -8,7 +8,7 @@ import pytest
 
 import jaxgo
 from jaxgo import kernels, nets, search
-from jaxgo.bench.workloads import small_network
+from jaxgo.bench.workloads import SMALL
 from jaxgo.training import methods
 from jaxgo.training.run.program import Program
 
@@ -95,7 +95,7 @@ def test_the_step_as_a_kernel(platform):
 @pytest.mark.slow
 @pytest.mark.parametrize("policy", [search.gumbel, search.puct])
 def test_search(platform, policy):
-    evaluate, params = nets.evaluator(small_network(9))
+    evaluate, params = nets.evaluator(SMALL.network(9))
     program = lowered(platform, lambda *all: policy(evaluate, *all, 32), params, KEY, games(9))
     assert "stablehlo.convolution" in program and not has_host_call(program)
 

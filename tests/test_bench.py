@@ -1,10 +1,11 @@
 import json
 import types
 
+import jax
 import pytest
 
-from jaxgo import kernels
-from jaxgo.bench import report, suite, timing, workloads
+from jaxgo import kernels, nets
+from jaxgo.bench import peers, report, suite, timing, workloads
 from tests.processes import JAXGO, run
 
 
@@ -29,6 +30,26 @@ def test_only_moves_that_are_played_are_counted():
     job, moves = workloads.steps(2, 64), workloads.recorded_moves(2, 64)
     counted, (states, _) = job.function(*job.arguments)
     assert counted == states.move_number.sum() <= moves.size
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("unoptimised")
+@pytest.mark.parametrize("job", [workloads.self_play, peers.pgx_self_play])
+def test_self_play_is_the_same_work_for_the_network_in_each_library(job, monkeypatch):
+    pytest.importorskip("pgx")
+    calls, masked = [], nets.Network.masked
+
+    def counted(network, planes, on_board):
+        shape = (len(network.blocks), network.stem.out_features, planes.shape)
+        jax.debug.callback(lambda: calls.append(shape))
+        return masked(network, planes, on_board)
+
+    monkeypatch.setattr(nets.Network, "masked", counted)
+    with jax.numpy_rank_promotion("allow"):  # Pgx needs it
+        moves, games = timing.compiled(job(3, 2, workloads.SelfPlay(1, 4, 5)))()
+    jax.block_until_ready(games)
+    jax.effects_barrier()
+    assert calls == [(1, 4, (2, 3, 3, 17))] * (int(moves) // 2 * (1 + 5))
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """The same workloads in Pgx and OpenSpiel."""
 
+import functools
 import importlib
 from typing import Any
 
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxgo.bench.timing import Job
-from jaxgo.bench.workloads import SELF_PLAY_MOVES, SIMULATIONS, recorded_moves, small_network
+from jaxgo.bench.workloads import SELF_PLAY_MOVES, SMALL, SelfPlay, recorded_moves
 
 
 def pgx_steps(size: int, batch: int, drop_in: bool = False) -> Job:
@@ -25,17 +26,19 @@ def pgx_steps(size: int, batch: int, drop_in: bool = False) -> Job:
     return Job(run, (states, jnp.asarray(recorded_moves(size, batch))))
 
 
-def pgx_self_play(size: int, batch: int) -> Job:
-    """Pgx under stock mctx, with the same network."""
+def pgx_self_play(size: int, batch: int, work: SelfPlay = SMALL) -> Job:
+    """Pgx under stock mctx, with the same network and the same search."""
     import mctx
 
-    from jaxgo.nets.protocol import merge, split
+    from jaxgo.nets.protocol import apply, merge, split
+    from jaxgo.search import gumbel_qtransform
 
-    (env, states), network = _pgx_games(size, batch), small_network(size)
+    (env, states), network = _pgx_games(size, batch), work.network(size)
     graph, params = split(network)
+    search = functools.partial(mctx.gumbel_muzero_policy, qtransform=gumbel_qtransform)
 
     def judge(params: Any, states: Any) -> tuple[Array, Array]:
-        outputs = merge(graph, params)(states.observation)
+        outputs = apply(merge(graph, params, work.dtype), states.observation, work.dtype)
         return jnp.where(states.legal_action_mask, outputs.policy, -1e9), jnp.tanh(outputs.value)
 
     def expand(params: Any, key: Array, moves: Array, before: Any) -> tuple[Any, Any]:
@@ -51,9 +54,7 @@ def pgx_self_play(size: int, batch: int) -> Job:
         def move(states: Any, key: Array) -> tuple[Any, None]:
             logits, value = judge(params, states)
             root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=states)
-            found = mctx.gumbel_muzero_policy(
-                params, key, root, expand, SIMULATIONS, ~states.legal_action_mask
-            )
+            found = search(params, key, root, expand, work.simulations, ~states.legal_action_mask)
             return jax.vmap(env.step)(states, found.action), None
 
         keys = jax.random.split(key, SELF_PLAY_MOVES)

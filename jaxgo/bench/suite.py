@@ -22,7 +22,7 @@ _MODULES = {"pgx": "pgx", "openspiel": "pyspiel"}
 _OPENSPIEL_SIZES = range(2, 20)
 
 # (workload, peer) -> its job, and the batch size from which a CPU starts to look for the best
-_JOBS: dict[tuple[str, str], tuple[Callable[[int, int], Job], int]] = {
+_JOBS: dict[tuple[str, str], tuple[Callable[..., Job], int]] = {
     ("playouts", "jaxgo"): (workloads.playouts, 4096),
     ("steps", "jaxgo"): (workloads.steps, 64),
     ("steps", "pgx"): (peers.pgx_steps, 4),
@@ -73,7 +73,12 @@ def is_installed(peer: str) -> bool:
 
 
 def rows(
-    chosen: Sequence[str], rivals: Sequence[str], size: int, batches: Sequence[int], seconds: float
+    chosen: Sequence[str],
+    rivals: Sequence[str],
+    size: int,
+    batches: Sequence[int],
+    seconds: float,
+    work: workloads.SelfPlay,
 ) -> Iterator[Row]:
     """A row for every batch size tried. With no `batches`, they grow until the rate does not."""
     wanted = {(workload, peer) for workload in chosen for peer in ("jaxgo", *rivals)}
@@ -83,6 +88,7 @@ def rows(
         on_host = peer == "openspiel"
         if (workload, peer) not in wanted or (on_host and size not in _OPENSPIEL_SIZES):
             continue
+        job = functools.partial(job, work=work) if workload == "selfplay" else job
         first = least if jax.default_backend() == "cpu" else 16 * least
         ladder = [least] if on_host else batches or [first * 4**rung for rung in range(6)]
         for timing in sweep(functools.partial(job, size), ladder, seconds, climb=not batches):

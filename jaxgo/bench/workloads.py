@@ -1,7 +1,7 @@
 """What is timed in jaxgo. Each workload is written as a user would write it."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,36 @@ from jaxgo.playout.light import random_moves
 
 SIMULATIONS = 16
 SELF_PLAY_MOVES = 2
+
+
+class SelfPlay(NamedTuple):
+    """The work of one move, which is the same in every library."""
+
+    blocks: int = 2
+    channels: int = 16
+    simulations: int = SIMULATIONS
+
+    @property
+    def dtype(self) -> str:
+        return "float32" if jax.default_backend() == "cpu" else "bfloat16"
+
+    def network(self, size: int) -> Any:
+        """Untrained, on the 17 planes that Pgx has."""
+        from flax import nnx
+
+        from jaxgo import nets
+
+        shape = nets.Architecture((size, size), self.blocks, self.channels, "zero")
+        return nets.Network(shape, rngs=nnx.Rngs(0))
+
+    def __str__(self) -> str:
+        return (
+            f"Gumbel's search with {self.simulations} simulations of a "
+            f"{self.blocks}x{self.channels} network in {self.dtype}"
+        )
+
+
+SMALL = SelfPlay()
 
 
 def playouts(size: int, batch: int) -> Job:
@@ -43,14 +73,14 @@ def steps(size: int, batch: int, observe: bool = False) -> Job:
     return Job(run, (new_games(size, batch), jnp.asarray(recorded_moves(size, batch))))
 
 
-def self_play(size: int, batch: int) -> Job:
+def self_play(size: int, batch: int, work: SelfPlay = SMALL) -> Job:
     from jaxgo import nets, search
 
-    evaluate, params = nets.evaluator(small_network(size), symmetries=False)
+    evaluate, params = nets.evaluator(work.network(size), symmetries=False, dtype=work.dtype)
 
     def run(params: Any, key: Array, states: jaxgo.State) -> tuple[int, Any]:
         def move(states: jaxgo.State, key: Array) -> tuple[jaxgo.State, None]:
-            found = search.gumbel(evaluate, params, key, states, SIMULATIONS)
+            found = search.gumbel(evaluate, params, key, states, work.simulations)
             return jax.vmap(jaxgo.play)(states, found.action), None
 
         return batch * SELF_PLAY_MOVES, lax.scan(
@@ -77,14 +107,6 @@ def training(size: int, batch: int) -> Job:
         return batch * trainer.recipe.selfplay.moves, metrics
 
     return Job(run, (), jitted=False)
-
-
-def small_network(size: int) -> Any:
-    from flax import nnx
-
-    from jaxgo import nets
-
-    return nets.Network(nets.Architecture((size, size), 2, 16, "zero"), rngs=nnx.Rngs(0))
 
 
 def new_games(size: int, batch: int) -> jaxgo.State:

@@ -26,6 +26,10 @@ class Options:
     """Board sizes."""
     workloads: tuple[Workload, ...] = ("playouts", "steps", "observe", "drop-in", "selfplay")
     """steps is play with the legal mask; observe adds the 17 planes; drop-in is envs.pgx."""
+    network: tuple[int, int] = (6, 64)
+    """Blocks and channels of the network that every library's self-play searches with."""
+    simulations: int = 32
+    """Of each move of self-play."""
     batches: tuple[int, ...] = ()
     """Batch sizes. By default they grow until the rate stops growing."""
     peers: tuple[Literal["pgx", "openspiel"], ...] | None = None
@@ -40,7 +44,7 @@ class Options:
 
 
 def run(options: Options) -> int:
-    from jaxgo.bench import suite
+    from jaxgo.bench import suite, workloads
 
     for size in options.sizes:
         Rules(size)
@@ -48,6 +52,9 @@ def run(options: Options) -> int:
         raise ValueError(f"--batches must be at least 1, not {min(options.batches)}")
     if not 0 <= options.seconds < math.inf:
         raise ValueError(f"--seconds must be a number from 0 up, not {options.seconds}")
+    work = workloads.SelfPlay(*options.network, options.simulations)
+    if min(work) < 1:
+        raise ValueError(f"--network and --simulations must be at least 1, not {min(work)}")
     peers = ("pgx", "openspiel") if options.peers is None else options.peers
     if missing := [peer for peer in peers if not suite.is_installed(peer)]:
         advice = f"{' and '.join(missing)} not installed: they come with jaxgo's `bench` extra"
@@ -65,17 +72,23 @@ def run(options: Options) -> int:
     measured = []
     for size in options.sizes:
         rows = []
-        for row in suite.rows(options.workloads, peers, size, options.batches, options.seconds):
+        for row in suite.rows(
+            options.workloads, peers, size, options.batches, options.seconds, work
+        ):
             rows.append(row)
             rate = f"{row.moves_per_second:,.0f} moves a second"
             err.print(f"{size}x{size} {row.workload}, {row.peer}, batch {row.batch}: {rate}")
         measured += (compared := suite.compare(rows))
         for result in compared if options.json else []:
             about = {"device": name, "jax": jax.__version__, "versions": suite.versions()}
+            if result["workload"] == "selfplay":
+                about |= {**work._asdict(), "dtype": work.dtype}
             print_json({**about, "rules": suite.RULES, **result})
     if not options.json:
         out.print(f"{name}; {suite.describe_versions()}\n\n{suite.markdown(measured)}")
         out.print(f"\n{suite.RULES}")
+        if "selfplay" in options.workloads:
+            out.print(f"A move of selfplay is {work}; Pgx's is searched by mctx.")
     return 0
 
 
