@@ -146,7 +146,7 @@ def place_stone(
     atari = (atari & ~touched) | (merged & verdict.own_in_atari)
     for chain, in_atari in zip(chains, verdict.enemy_in_atari, strict=True):
         atari |= chain & in_atari
-    labels = (labels & ~merged[None]) | (_label_of(grid, point) & merged[None])
+    labels = (labels & ~merged[None]) | (label_of(grid, point) & merged[None])
     ko = (removed & verdict.is_ko) | (ko & ~moves)
     stones = empty ^ board_of(grid, position)
     theirs = (theirs & ~removed) ^ (stones & moves)
@@ -276,7 +276,7 @@ def _verdict(
 
 
 @stage
-def _label_of(grid: Grid, point: Point) -> Mask:
+def label_of(grid: Grid, point: Point) -> Mask:
     bit = lax.broadcasted_iota(jnp.int32, (label_bits(grid), len(point)), 0)
     return _mask((point[None] >> (bit + 1)) & 1)
 
