@@ -1,39 +1,46 @@
-"""Compile for an H100 with no card, and count what the card would be asked to do.
+"""Compile for NVIDIA's cards with none at hand, and count what they would be asked to do.
 
-Usage: python benchmarks/gpu_launches.py [SIZE...]
-
-It needs JAX's CUDA plugin (the `cuda` extra) and `ptxas`, which also prints each kernel's registers
-and spills. It fails if a program makes the card wait for the host, or takes too many launches.
-KataGo's inputs loop until every ladder is read, so they need only compile, which no callback does.
+It needs JAX's CUDA plugin and NVIDIA's `ptxas`, which assembles each kernel and tells its registers
+and spills. Both come with the `cuda` and `cuda12` extras. It fails if a program lacks its kernels,
+makes the card wait for the host, takes too many launches, or spills too much. KataGo's inputs and
+training have loops of their own, so they need only compile with kernels.
 """
 
+import argparse
 import collections
+import contextlib
+import itertools
 import os
 import re
 import shutil
+import subprocess
 import sys
-from collections.abc import Callable
+import sysconfig
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-
-if ptxas := shutil.which("ptxas"):
-    toolkit = Path(ptxas).resolve().parents[1]
-    os.environ.setdefault("CUDA_ROOT", str(toolkit))
-    os.environ.setdefault("XLA_FLAGS", f"--xla_gpu_cuda_data_dir={toolkit}")
-os.environ |= {
-    "JAX_PLATFORMS": "cpu",
-    "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
-    "JAXGO_KERNELS": "on",
-    "MOSAIC_GPU_DUMP_PTXAS": "1",
-}
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.experimental import topologies
 
 import jaxgo
 from jaxgo import features, search
+from jaxgo.kernels import cuda, ptx, self_test
+from jaxgo.training import methods
+from jaxgo.training.run.program import Program
 
+from_wheels = sorted(Path(sysconfig.get_path("purelib")).glob("nvidia/*/bin/ptxas"))
+PTXAS = from_wheels[0] if from_wheels else shutil.which("ptxas") or sys.exit("ptxas is missing")
+toolkit = f"--xla_gpu_cuda_data_dir={Path(PTXAS).resolve().parents[1]}"
+os.environ["XLA_FLAGS"] = f"{toolkit} {os.environ.get('XLA_FLAGS', '')}"
+os.environ |= {"JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1", "JAXGO_KERNELS": "on"}
+jax.config.update("jax_platforms", "cpu")
+
+# Every card is described as this one, but for its capability, which is what decides the code.
 H100 = {
     "core_count": 132,
     "fpus_per_core": 128,
@@ -52,20 +59,75 @@ H100 = {
     "l2_cache_size": 50 << 20,
     "device_memory_size": 79 << 30,
     "memory_bandwidth": 3352 * 10**9,
-    "cuda_compute_capability": "{ major: 9 }",
 }
-MOST_LAUNCHES = {"vmap(play)": 12, "a simulation": 50}
-INPUTS = "KataGo's inputs"
+GAMES = 1024  # on each card
+PROGRAMS = ("self-test", "playouts", "rollouts", "step", "simulation", "inputs", "training")
+MOST_LAUNCHES = {"step": 12, "simulation": 50}
+MOST_STACK = 600  # bytes
+MAY_WAIT = ("inputs", "training")
 LAUNCHES = ("fusion", "copy", "custom-call", "sort")
 
 
-def compiled_for_the_card(function: Callable[..., Any], *shapes: Any) -> str:
+@contextlib.contextmanager
+def imagined(capability: str, count: int) -> Iterator[list[Any]]:
+    """Cards to compile for. The library, which sizes its batches by the back end, sees them too."""
     jax.devices()  # The plugin registers itself on first use.
-    facts = " ".join(f"{name}: {value}" for name, value in H100.items())
-    target = f'platform_name: "CUDA" dnn_version_info {{ major: 9 }} gpu_device_info {{ {facts} }}'
-    machine = topologies.get_topology_desc(platform="cuda", topology="1x1x1", target_config=target)
-    on_card = jax.sharding.SingleDeviceSharding(machine.devices[0])
-    return jax.jit(function, in_shardings=on_card).lower(*shapes).compile().as_text()
+    major, minor = capability.split(".")
+    facts = H100 | {"cuda_compute_capability": f"{{ major: {major} minor: {minor} }}"}
+    listed = " ".join(f"{name}: {value}" for name, value in facts.items())
+    target = f'platform_name: "CUDA" dnn_version_info {{ major: 9 }} gpu_device_info {{ {listed} }}'
+    cards = topologies.get_topology_desc(
+        platform="cuda", topology=f"1x1x{count}", target_config=target
+    ).devices
+    seen = {"devices": cards, "device_count": count, "default_backend": "gpu"}
+    with mock.patch.multiple(jax, **{name: lambda x=x: x for name, x in seen.items()}):
+        yield cards
+
+
+def lowered(name: str, size: int, cards: list[Any], recipe: str) -> Any:
+    """On several cards, under a `shard_map` with its default checks, as a user would write it."""
+    if name == "training":
+        training = Program(methods.trainer_for(recipe, [f"game.size={size}"]))
+        return training.step.lower(training.blank_state(), None)
+    if name == "self-test":
+        there = jax.NamedSharding(jax.sharding.Mesh(np.array(cards[:1]), ("cards",)), jax.P())
+        return jax.jit(self_test.launches, in_shardings=there).lower(self_test.cases()[0])
+
+    def no_network(params: None, key: jax.Array, states: jaxgo.State) -> tuple[jax.Array, ...]:
+        return jnp.zeros((GAMES, size * size + 1)), states.komi
+
+    def playouts(key: jax.Array, games: jaxgo.State) -> Any:
+        return jaxgo.playouts(key, jax.tree.map(lambda x: x[0], games), 1 << 22)
+
+    functions: dict[str, Callable[..., Any]] = {
+        "playouts": playouts,
+        "rollouts": lambda key, games: search.Rollouts(True, True)(None, key, games),
+        "step": lambda key, games: jax.vmap(jaxgo.play)(games, games.last_move),
+        "simulation": lambda key, games: search.gumbel(no_network, None, key, games, 32),
+        "inputs": lambda key, games: jax.vmap(features.katago_planes)(games),
+    }
+    function, mesh = functions[name], jax.sharding.Mesh(np.array(cards), ("cards",))
+    specs = jax.P(), jax.P("cards")
+    if len(cards) > 1:
+        function = jax.shard_map(function, mesh=mesh, in_specs=specs, out_specs=specs[1])
+    start = jax.vmap(lambda _: jaxgo.new_game(jaxgo.Rules(size)))
+    shapes = jax.eval_shape(jax.random.key, 0), jax.eval_shape(start, np.zeros(GAMES * len(cards)))
+    shardings = [jax.NamedSharding(mesh, spec) for spec in specs]
+    return jax.jit(function, in_shardings=shardings).lower(*shapes)
+
+
+def assembled(text: str, capability: str) -> tuple[int, int]:
+    """A kernel's registers, and the bytes of stack that its spills take."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.ptx").write_text(text)
+        command = [PTXAS, "-v", f"-arch=sm_{capability.replace('.', '')}", "kernel.ptx"]
+        said = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if said.returncode:
+        sys.exit(said.stderr)
+    registers, stack = (
+        re.findall(rf"(\d+) {x}", said.stderr) for x in ("registers", "bytes stack")
+    )
+    return int(registers[0]), int(stack[0])
 
 
 def census(program: str, only_loop: bool) -> collections.Counter[str]:
@@ -83,7 +145,8 @@ def census(program: str, only_loop: bool) -> collections.Counter[str]:
             is_open_loop = kind[1] == "while" and "known_trip_count" not in line
             parts[name]["host decisions"] += is_open_loop or kind[1] == "conditional"
             parts[name]["launches"] += kind[1] in LAUNCHES
-            parts[name]["kernels"] += 'custom_call_target="mosaic_gpu' in line
+            parts[name]["kernels"] += f'custom_call_target="{cuda.TARGET}"' in line
+            parts[name]["gathers"] += kind[1].startswith("all-gather")
     found = sum(parts.values(), collections.Counter())
     if only_loop:
         bodies = re.findall(r"\bbody=%?([\w.-]+)", program)
@@ -91,33 +154,37 @@ def census(program: str, only_loop: bool) -> collections.Counter[str]:
     return found
 
 
-def programs(size: int) -> dict[str, tuple[Any, ...]]:
-    key = jax.eval_shape(jax.random.key, 0)
-    game = jax.eval_shape(lambda: jaxgo.new_game(jaxgo.Rules(size)))
-    games = jax.tree.map(lambda x: jax.ShapeDtypeStruct((1024, *x.shape), x.dtype), game)
+def is_sound(name: str, size: int, capability: str, count: int, recipe: str) -> bool:
+    texts, write = set(), ptx.text
 
-    def no_network(params: None, key: jax.Array, states: jaxgo.State) -> tuple[jax.Array, ...]:
-        return jnp.zeros((1024, size * size + 1)), states.komi
+    def noted(*arguments: Any) -> str:
+        texts.add(text := write(*arguments))
+        return text
 
-    return {
-        "playouts": (lambda key, game: jaxgo.playouts(key, game, 1 << 22), key, game),
-        "heavy rollouts": (lambda *given: search.Rollouts(True, True)(None, *given), key, games),
-        "vmap(play)": (jax.vmap(jaxgo.play), games, games.last_move),
-        "a simulation": (lambda *given: search.gumbel(no_network, None, *given, 32), key, games),
-        INPUTS: (jax.vmap(features.katago_planes), games),
-    }
+    with imagined(capability, count) as cards, mock.patch.object(ptx, "text", noted):
+        program = lowered(name, size, cards, recipe).compile().as_text()
+    jax.clear_caches()  # so that the next program writes its kernels again
+    counts = census(program, only_loop=name == "simulation")
+    kernels, launches, waits = (counts[x] for x in ("kernels", "launches", "host decisions"))
+    registers, stack = max((assembled(text, capability) for text in texts), default=(0, 0))
+    print(
+        f"{capability} x{count} {size}x{size} {name}: {kernels} kernels, {launches} launches, "
+        f"{waits} host decisions, {registers} registers, {stack} bytes of stack",
+        flush=True,
+    )
+    is_whole = kernels == 1 if name in ("playouts", "step") else kernels > 0
+    is_lean = launches <= MOST_LAUNCHES.get(name, launches) and stack <= MOST_STACK
+    return is_whole and is_lean and (name in MAY_WAIT or not (waits or counts["gathers"]))
 
 
-failed = []
-for size in map(int, sys.argv[1:] or (9, 13, 19)):
-    for name, call in programs(size).items():
-        counts = census(compiled_for_the_card(*call), only_loop=name == "a simulation")
-        kernels, launches, waits = (counts[x] for x in ("kernels", "launches", "host decisions"))
-        print(
-            f"{size}x{size} {name}: {kernels} kernels, {launches} launches, {waits} host decisions"
-        )
-        is_whole = kernels == 1 if name == "playouts" else kernels > 0
-        is_lean = is_whole and not waits and launches <= MOST_LAUNCHES.get(name, launches)
-        if not is_lean and name != INPUTS:
-            failed.append(f"{name} on {size}x{size}")
-sys.exit(f"Over the limits: {', '.join(failed)}" if failed else 0)
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sizes", nargs="*", type=int, default=[9, 13, 19])
+parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=PROGRAMS[:-1])
+parser.add_argument("--capabilities", nargs="+", default=["9.0"], help="such as 7.5, a T4's")
+parser.add_argument("--cards", nargs="+", type=int, default=[1])
+parser.add_argument("--recipe", default="9x9-gpu", help="for training")
+options = parser.parse_args()
+print(f"jax {jax.__version__}")
+cases = itertools.product(options.programs, options.sizes, options.capabilities, options.cards)
+failed = [case for case in cases if not is_sound(*case, options.recipe)]
+sys.exit(f"Over the limits: {failed}" if failed else 0)

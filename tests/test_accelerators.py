@@ -80,7 +80,7 @@ def test_playouts_as_a_kernel(platform):
         program = lowered(platform, lambda *pair: jaxgo.playouts(*pair, 1 << 20), KEY, start)
     # The loop is over a fixed number of waves.
     assert census(program) == {"while": 1, "custom_call": 1, "scatter": 1}
-    assert {"cuda": "mosaic_gpu", "tpu": "tpu_custom_call"}[platform] in program
+    assert {"cuda": "__gpu$xla.gpu.ptx", "tpu": "tpu_custom_call"}[platform] in program
     assert not has_host_call(program)
 
 

@@ -15,6 +15,7 @@ from jaxgo.bench import peers, suite, workloads
 from jaxgo.bench.timing import Job, compiled, in_turns
 from jaxgo.go.bitboard import Grid
 from jaxgo.go.restarts import swap_if
+from jaxgo.kernels import cuda, self_test
 from jaxgo.playout.light import random_moves
 
 _ROUNDS = 3
@@ -45,7 +46,13 @@ class Report:
     def run(self, seconds: float) -> Iterator[str]:
         """Do the work. After each row, which is given, `page` has all so far."""
         deadline = time.monotonic() + _SECONDS
-        for size in (size for size in self._sizes if kernels.hold(Grid(size, size).words)):
+        sizes = [size for size in self._sizes if kernels.hold(Grid(size, size).words)]
+        if cuda.cards():
+            self.has_failed = bool(fault := self_test.fault())
+            self._checks.append(f"| self-test | | {_failure(fault) if fault else 'passed'} |")
+            yield self._checks[-1]
+        # After a failed self-test, both settings would take XLA's path.
+        for size in [] if self.has_failed else sizes:
             for name, function in _KERNELS.items():
                 self._checks.append(f"| {name} | {size}x{size} | {self._check(function, size)} |")
                 yield self._checks[-1]
@@ -179,6 +186,7 @@ def _positions(size: int) -> jaxgo.State:
     return jax.lax.fori_loop(0, int(lengths[-1]), move, workloads.new_games(size, games))
 
 
-def _failure(error: Exception) -> str:
-    cause = " ".join(str(error).replace("`", "'").replace("|", "/").split())[:200]
-    return f"**failed**: `{type(error).__name__}: {cause}`"
+def _failure(error: Exception | str) -> str:
+    text = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
+    cause = " ".join(text.replace("`", "'").replace("|", "/").split())[:200]
+    return f"**failed**: `{cause}`"

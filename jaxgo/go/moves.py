@@ -121,7 +121,7 @@ def _step(function: Callable[..., Any], state: State, move: Array) -> State:
     bare, entries = part_with_entries(state.replace(rules=for_play(state.rules)))
     games = jnp.arange(len(move), dtype=jnp.int32)
     if kernels.fit(grid_of(state).words, state, move):
-        after, entry, moved = kernels.as_kernel(function, bare, move, games, axis=0, table=entries)
+        after, entry, moved = kernels.as_kernel(function, bare, move, axis=0, table=entries)
     else:
         after, entry, moved = in_chunks(function, (bare, move, games), entries)
     after = after.replace(rules=state.rules)
@@ -229,14 +229,14 @@ def _give_turn(state: State, colour: Array) -> State:
 def _settle(
     state: State,
     position: Position,
-    games: Array,
+    games: Array | None = None,
     entries: Array | None = None,
     in_turn: bool = True,
 ) -> tuple[State, Array | None]:
     """Store a position with its legal moves. Also returns its entry, if there is a history."""
     rules, entry = state.rules, None
     legal = _allowed(rules, position, ~is_over(state))
-    if entries is not None and (past := state._history) is not None:
+    if games is not None and entries is not None and (past := state._history) is not None:
         sides, size = (position.mine, position.theirs), batch_last(state._size)
         turn = superko.Turn(position, state._to_play, state.move_number, past.symmetry, games, size)
         entry = history.entry_of(rules, past.symmetry, *sides, turn.colour, size)

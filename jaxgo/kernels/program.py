@@ -1,7 +1,7 @@
 """Programs over 32-bit words: straight lines of simple operations, and loops.
 
 Every word is an int32, and a flag is 0 or -1. A shift is always by less than 32, and a division
-is by a positive constant. "load" reads the lane's own row of a table.
+is by a positive constant. "load" reads the lane's own row of a table, at a word plus a constant.
 """
 
 import contextlib
@@ -99,7 +99,7 @@ class Program:
         lanes, operations = np.arange(words.shape[1]), dict(NUMPY)
         if table is not None:
             rows = np.asarray(table).view(np.int32).reshape(len(lanes), -1)
-            operations["load"] = lambda offset: rows[lanes, offset]
+            operations["load"] = lambda start, offset: rows[lanes, start + offset]
         machine = Machine(operations, lambda word: np.full(len(lanes), word, np.int32), loop)
         return np.stack(self.run(machine, list(words)))
 

@@ -111,9 +111,11 @@ def _apply(build: Builder, equation: Any, grids: list[np.ndarray]) -> Any:
 def _looked_up(build: Builder, table: Any, indices: list[np.ndarray]) -> list[Word]:
     start: Word = 0
     for axis, index in enumerate(indices, 2):
-        start = build("add", start, build("mul", index.item(), math.prod(table.shape[axis:])))
+        # A stray address would cost the process its card, whatever a state may hold.
+        inside = build("min", build("max", index.item(), 0), table.shape[axis - 1] - 1)
+        start = build("add", start, build("mul", inside, math.prod(table.shape[axis:])))
     size = math.prod(table.shape[1 + len(indices) :])
-    return [build("load", build("add", start, offset)) for offset in range(size)]
+    return [build("load", start, offset) for offset in range(size)]
 
 
 def _moved(name: str, options: Any, grids: list[np.ndarray], shape: tuple[int, ...]) -> Any:
@@ -122,6 +124,8 @@ def _moved(name: str, options: Any, grids: list[np.ndarray], shape: tuple[int, .
         case "iota":
             return np.indices(shape)[options["dimension"]].astype(object)
         case "reshape" | "squeeze" | "copy" if not options.get("dimensions") or name == "squeeze":
+            return grids[0]
+        case "reshard" | "pvary":  # Under `shard_map`, these change only an array's type.
             return grids[0]
         case "broadcast_in_dim":
             sides = dict(zip(options["broadcast_dimensions"], grids[0].shape, strict=True))
@@ -198,7 +202,7 @@ def _compared(build: Builder, name: str, dtype: np.dtype, a: Word, b: Word) -> W
 
 
 def _shifted(build: Builder, name: str, word: Word, bits: Word) -> Word:
-    """XLA defines a shift by 32 or more, and the rules count on that. A card does not."""
+    """XLA defines a shift by 32 or more, and the rules count on that. Not every machine does."""
     beyond = build(name, word, 31) if name == "shift_right_arithmetic" else 0
     is_short = _compared(build, "lt", np.dtype(np.uint32), bits, 32)
     return build("select", is_short, build(name, word, build("and", bits, 31)), beyond)

@@ -86,7 +86,9 @@ def run(
         return now, jnp.minimum(next_job + queue[-1], jobs), results
 
     if in_kernel:
-        return lax.fori_loop(np.int32(0), np.int32(-(-jobs // width)), wave, results)
+        return lax.fori_loop(
+            np.int32(0), np.int32(-(-jobs // width)), wave, varying((results, starts))[0]
+        )
     start = varying((take_up(jnp.arange(width, dtype=jnp.int32)), jnp.int32(width), results))
     return lax.while_loop(lambda carry: carry[0].job.min() < jobs, stretch, start)[2]
 

@@ -1,16 +1,15 @@
-"""Playouts, steps and searches are the same, bit for bit, with kernels on and off."""
+"""Playouts, rollouts and steps are the same, bit for bit, in PTX and on XLA's path."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.sharding import Mesh, PartitionSpec
 
 import jaxgo
 from jaxgo import Rules, kernels, search
 from jaxgo.go.moves import Illegal, why_illegal
 from jaxgo.go.restarts import swap_if
-from jaxgo.kernels.program import Program
+from jaxgo.kernels import ptx
 from jaxgo.playout import engine
 from jaxgo.search import fixed
 from tests.diagrams import same
@@ -18,23 +17,23 @@ from tests.go.test_against_oracle import crowded
 from tests.search import helpers
 
 KEY = jax.random.key(0)
+LONG = [pytest.mark.long]
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
 
 @pytest.fixture
-def agree(monkeypatch):
-    """Compare the two paths, and see that only one of them ran the kernel's program."""
-    runs, run = [], Program.with_numpy
-    monkeypatch.setattr(Program, "with_numpy", lambda *given: runs.append(1) or run(*given))
+def agree(card):
+    """Compare XLA's path with the interpreted PTX, and see that only one of them ran a kernel."""
 
     def agree(function, *arguments, fits=True):
         results = []
         for setting in ("off", "on"):
-            runs.clear()
             with kernels.using(setting):
-                results.append(jax.device_get(jax.jit(function)(*arguments)))
-            assert bool(runs) == (setting == "on" and fits and jax.default_backend() == "cpu")
-        assert same(*results)
+                program = jax.jit(function).lower(*arguments).compile()
+                card.clear()  # of the self-test
+                results.append(jax.device_get(program(*arguments)))
+            assert bool(card) == (setting == "on" and fits)
+        assert same(*results), "the paths differ"
         return results[0]
 
     return agree
@@ -121,13 +120,46 @@ def test_cycles_are_cut_off_alike(agree):
     assert agree(lambda state: jaxgo.playouts(KEY, state, 500), state).capped.any()
 
 
-@pytest.mark.parametrize("is_checked", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_under_a_users_shard_map_with_x64(agree, is_checked):
-    mesh, split = Mesh(np.array(jax.devices()[:1]), ("games",)), PartitionSpec("games")
+def test_a_fault_that_the_self_test_has_missed_shows(agree, monkeypatch):
+    assert not kernels.self_test.fault()
+    monkeypatch.setitem(ptx.INSTRUCTIONS, "population_count", "clz.b32")
+    with pytest.raises(AssertionError, match="the paths differ"):
+        agree(lambda state: jaxgo.playouts(KEY, state, 500), jaxgo.new_game(Rules(2, "simple")))
+
+
+def test_under_a_users_shard_map_with_x64(agree):
+    mesh, split = jax.make_mesh((1,), ("games",), (jax.sharding.AxisType.Auto,)), jax.P("games")
     states = positions(Rules((5, 7), "simple"))
     with jax.enable_x64():
-        specs = {"in_specs": split, "out_specs": split, "check_vma": is_checked}
-        agree(jax.shard_map(playouts_of_each, mesh=mesh, **specs), states, fits=not is_checked)
+        agree(jax.shard_map(playouts_of_each, mesh=mesh, in_specs=split, out_specs=split), states)
+
+
+def everything(states):
+    rollouts = search.Rollouts(heavy=True, amaf=True)
+    return playouts_of_each(states), rollouts(None, KEY, states), random_games(states, 40)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("size", "ko"),
+    [
+        pytest.param(size, ko, marks=[] if (size, ko) == ("mixed", "situational") else LONG)
+        for size in (7, (2, 17), "mixed")
+        for ko in ("simple", "positional", "situational")
+    ],
+)
+def test_every_kernel(agree, size, ko):
+    """Of 140 games, so that the last block is partial."""
+    rules = Rules(6, ko, mixed=True) if size == "mixed" else Rules(size, ko)
+
+    def start(number):
+        sides = jnp.stack([2 + number % 5, 2 + number % 3]) if rules.mixed else None
+        return jaxgo.new_game(rules, size=sides)
+
+    with kernels.using("off"):
+        played = jax.jit(lambda x: random_games(jax.vmap(start)(x), 70))(np.arange(2))
+    states = jax.tree.map(lambda x: np.reshape(x, (140, *x.shape[2:])), played)
+    agree(everything, states)
 
 
 @pytest.mark.slow
@@ -150,7 +182,6 @@ def test_rule_sets(agree, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("heavy", "name"), [(False, "japanese"), (True, "chinese")])
-def test_rollouts(agree, heavy, name):
-    rollouts = search.Rollouts(heavy=heavy, amaf=True)
-    agree(lambda states: rollouts(None, KEY, states), positions(Rules.named(name, 6)))
+def test_light_rollouts(agree):
+    rollouts = search.Rollouts(amaf=True)
+    agree(lambda states: rollouts(None, KEY, states), positions(Rules.named("japanese", 6)))

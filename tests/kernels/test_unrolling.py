@@ -7,7 +7,7 @@ import pytest
 from jax import lax
 
 from jaxgo import kernels
-from jaxgo.kernels import pallas
+from jaxgo.kernels import tpu
 from jaxgo.kernels.unrolling import unroll
 from tests.diagrams import same
 
@@ -40,30 +40,36 @@ def bit_length(pairs):
     return lax.while_loop(lambda carry: (carry[0] != 0).any(), stretch, start)[1]
 
 
+def swaps(pairs):
+    """Carried words change places, and one loop has no turns."""
+    none = lax.while_loop(lambda x: (x != x).any(), lambda x: x + 1, pairs[0])
+    return none, lax.fori_loop(np.int32(0), np.int32(3), lambda _, x: x[::-1], tuple(pairs))
+
+
 @pytest.mark.parametrize("function", [every_operation, bit_length])
-def test_numpy_and_pallas_agree_with_xla(function):
+def test_numpy_and_the_tpus_kernel_agree_with_xla(function):
     with kernels.using("on"):
         assert same(kernels.as_kernel(function, PAIRS), jax.jit(function)(PAIRS))
     program = unroll(function, [jax.ShapeDtypeStruct((2, 1), jnp.uint32)]).program
     words = PAIRS.view(np.int32)
-    assert same(
-        pallas.on_tpu(program, jnp.asarray(words), interpret=True), program.with_numpy(words)
-    )
+    assert same(tpu.run(program, jnp.asarray(words), interpret=True), program.with_numpy(words))
+
+
+@pytest.mark.parametrize("function", [every_operation, bit_length, swaps])
+def test_ptx_agrees_with_xla(card, function):
+    def lanes_first(pairs):
+        return jax.tree.map(jnp.transpose, function(pairs.T))
+
+    with kernels.using("on"):
+        assert same(kernels.as_kernel(function, PAIRS), jax.jit(function)(PAIRS))
+        assert same(kernels.as_kernel(lanes_first, PAIRS.T, axis=0), jax.jit(lanes_first)(PAIRS.T))
+    assert card[-2:] == [512, 512]
 
 
 @pytest.mark.parametrize("function", [lambda x: x * 0.5, lambda x: x.astype(jnp.int16), jnp.sort])
-def test_what_a_kernel_cannot_hold_is_refused(function):
-    with pytest.raises(NotImplementedError, match="a kernel cannot"):
+def test_what_a_kernel_cannot_hold_is_refused_or_left_to_xla(function, monkeypatch, caplog):
+    with kernels.using("on"), pytest.raises(NotImplementedError, match="a kernel cannot"):
         kernels.as_kernel(function, PAIRS)
-
-
-def test_the_setting(monkeypatch):
     monkeypatch.delenv("JAXGO_KERNELS", raising=False)
-    assert kernels.are_on() == jax.devices()[0].device_kind.startswith(kernels._PROVEN)
-    monkeypatch.setenv("JAXGO_KERNELS", "on")
-    with kernels.using("off"):
-        assert not kernels.are_on()
-    assert kernels.are_on()
-    monkeypatch.setenv("JAXGO_KERNELS", "maybe")
-    with pytest.raises(ValueError, match="on or off"):
-        kernels.are_on()
+    assert same(kernels.as_kernel(function, PAIRS), function(PAIRS))
+    assert len(caplog.messages) == 1 and "a kernel cannot" in caplog.text
