@@ -3,8 +3,11 @@
 A tree travels as a flat list, since it may be deeper than JSON readers go.
 """
 
+import contextlib
 import datetime
 import itertools
+import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -16,9 +19,10 @@ from jaxgo.go.rule_names import rules_text, spelled_out
 from jaxgo.go.rules import BLACK, Name, Rules
 from jaxgo.gtp.starts import free_points
 from jaxgo.gtp.transcript import letter
+from jaxgo.sgf import values
 from jaxgo.sgf.reader import games_in
-from jaxgo.sgf.tree import portable, restored, tree_text
-from jaxgo.web.positions import MOST_NODES, Komi, Node
+from jaxgo.sgf.tree import portable, restored, tree_text, with_main_line
+from jaxgo.web.positions import MOST_NODES, Komi, Node, Terms
 
 MOST_BYTES = 1 << 20  # of a file
 _MOST_GAMES = 1000  # of a file
@@ -38,10 +42,16 @@ class Entry(BaseModel):
 
 class Entries(BaseModel):
     nodes: list[Entry] = Field(min_length=1)  # A game that grew too large to open still saves.
+    terms: Terms | None = None  # those by which the page plays and counts it
+
+
+def typed_size(text: str) -> tuple[int, int]:
+    """A size as a person may type it: "9 x 9", or with a multiplication sign."""
+    return parse_size(re.sub(r"\s*[xX*\u00d7]\s*", "x", unicodedata.normalize("NFKC", text)))
 
 
 def new(game: NewGame) -> dict[str, Any]:
-    rules = Rules.named(game.rules, parse_size(game.size))
+    rules = Rules.named(game.rules, typed_size(game.size))
     most = max(min(rules.pass_move // 2, 99), 1)
     if game.handicap > most:
         raise ValueError(f"a handicap on {rules.rows}x{rules.cols} goes from 0 to {most}")
@@ -84,7 +94,26 @@ def write(entries: Entries) -> str:
                 run += children[run[-1]]
             variations = [trees.pop(child) for child in children[run[-1]]]
             trees[head] = sgf.Tree([restored(nodes[n].props) for n in run], variations)
-    return tree_text(trees[0])
+    return tree_text(_stating(entries.terms, trees[0]) if entries.terms else trees[0])
+
+
+def _stating(terms: Terms, tree: sgf.Tree) -> sgf.Tree:
+    """The tree, with as little added as makes the reader find these terms.
+
+    The reader works out absent terms from the moves, the marks and the result, so any edit may
+    change what it finds. It takes a record of our own literally.
+    """
+    said = {"RU": terms.rules, "KM": values.number_text(terms.komi)}
+    literal = said | {"HA": str(terms.handicap), "AP": values.PROGRAM}
+    wanted = terms.model_dump(include={"rules", "komi", "handicap"})
+    for stated in ({}, said, literal):
+        line = [{n: v for n, v in old.items() if n not in stated} for old in tree.main_line()]
+        line[0] |= {name: (text,) for name, text in stated.items()}
+        changed = with_main_line(tree, list(line))
+        with contextlib.suppress(sgf.SgfError):
+            if wanted.items() <= _terms(sgf.from_tree(changed)).items():
+                return changed
+    return tree
 
 
 def _games(data: bytes) -> list[sgf.Record | sgf.SgfError]:
@@ -105,7 +134,13 @@ def _nodes_in(game: sgf.Record | sgf.SgfError) -> int:
 def _listing(game: sgf.Record | sgf.SgfError) -> dict[str, str]:
     if isinstance(game, sgf.SgfError):
         return {"fault": game.cause}
-    return {"title": f"{(game.black or 'Black')[:40]} \u2013 {(game.white or 'White')[:40]}"}
+    root = game.tree.nodes[0]
+    name, comment, date = (" ".join(root.get(n, ("",))[0][:200].split()) for n in ("GN", "C", "DT"))
+    players = f"{(game.black or 'Black')[:40]} \u2013 {(game.white or 'White')[:40]}"
+    called = (
+        [name[:60], players] if game.black or game.white else [(name or comment)[:60] or players]
+    )
+    return {"title": " \u00b7 ".join(filter(None, [*called, date[:20], (game.result or "")[:20]]))}
 
 
 def _describe(record: sgf.Record) -> dict[str, Any]:
@@ -117,8 +152,13 @@ def _describe(record: sgf.Record) -> dict[str, Any]:
             nodes.append({"parent": parent, "props": portable(node)})
             parent = len(nodes) - 1
         waiting += [(variation, parent) for variation in reversed(tree.variations)]
+    notes = [*record.warnings[:10], *["komi is not known; counted as 0"] * (record.komi is None)]
+    return {"terms": _terms(record) | {"called": _called(record)}, "nodes": nodes, "notes": notes}
+
+
+def _terms(record: sgf.Record) -> dict[str, Any]:
     rows, cols = record.size
-    terms = {
+    return {
         "rows": rows,
         "cols": cols,
         "rules": rules_text(record.rules(), record.handicap),
@@ -126,8 +166,6 @@ def _describe(record: sgf.Record) -> dict[str, Any]:
         "handicap": record.handicap,
         "first": letter(int(record.colours[0]) if len(record.colours) else record.to_play),
     }
-    notes = [*record.warnings[:10], *["komi is not known; counted as 0"] * (record.komi is None)]
-    return {"terms": terms | {"called": _called(record)}, "nodes": nodes, "notes": notes}
 
 
 def _called(record: sgf.Record) -> str:
