@@ -73,7 +73,7 @@ class Guard:
         if (key := headers.get(KEY_HEADER)) is None:
             return 403, "only this server's own page may use it"
         if self._key and not hmac.compare_digest(key.encode(), self._key.encode()):
-            return 403, "the key is wrong; open the whole address that `jaxgo serve` printed"
+            return 403, "the key is wrong; open the whole address that `jaxgo serve` printed last"
         return None
 
     def _is_ours(self, host: str) -> bool:

@@ -71,7 +71,8 @@ def visit(browser, url):
         page = (beside.context if beside else contexts[-1]).new_page()
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: url in sent.url or faults.append(sent.url))
+        home = url.partition("#")[0]
+        page.on("request", lambda sent: home in sent.url or faults.append(sent.url))
         page.on("dialog", lambda dialog: dialog.accept())
         page.goto(url)
         says(page, first_words)

@@ -5,6 +5,9 @@ from sgfmill import sgf as mill
 
 # Black has three columns and White two. Both are pass-alive, so White's A5 is provably dead.
 ENDING = "(;SZ[5]RU[Chinese]KM[0.5]AB[ca:ce][ac][bc][be]AW[da:de][ec][aa]PL[B])"
+COLLECTION = "(;SZ[5]RU[Chinese]PB[One];B[aa])(;SZ[5]RU[Chinese]PB[Two];B[bb];W[cc])"
+WALLS = ["C1", "D1", "C2", "D2", "C3", "D3", "C4", "D4", "C5", "D5", "A3", "E3", "B3", "A5"]
+PHONE = {"viewport": {"width": 390, "height": 760}, "is_mobile": True, "has_touch": True}
 
 
 def says(page, words):
@@ -82,3 +85,39 @@ def new_game(page, **fields):
     press(page, "Start")
     expect(page.locator("#new-dialog")).to_be_hidden()
     settle(page)
+
+
+def shows(page, words):
+    expect(page.locator("#filed")).to_have_text(words)
+
+
+def pass_twice(page):
+    press(page, "Pass")
+    press(page, "Pass")
+
+
+def hold(page, route):
+    """Keep a route's questions from the server, until the function returned is called."""
+    held, is_open = [], []
+    page.route(f"**/api/{route}", lambda one: one.continue_() if is_open else held.append(one))
+
+    def release():
+        is_open.append(True)
+        for one in held:
+            one.continue_()
+
+    return release
+
+
+def play_all(page, names, after=0):
+    for number, name in enumerate(names, after + 1):
+        play(page, name, number)
+
+
+def answer(page, route, reply):
+    """Answer a route's questions in the server's place. `reply` gets each question."""
+    page.route(f"**/api/{route}", lambda one: one.fulfill(json=reply(one.request.post_data_json)))
+
+
+def is_at(page, move, of):
+    expect(page.locator("#place")).to_have_text(f"Move {move} of {of}")

@@ -213,17 +213,6 @@ def test_a_result_in_another_spelling_is_the_same_result(visit):
     expect(page.locator("#status")).to_have_text("Black wins by 4.5")
 
 
-def test_a_double_click_passes_once(visit):
-    page = visit()
-    reopen(page, ENDING)
-    page.locator("#pass").hover()
-    for clicks in (1, 2):
-        page.mouse.down(click_count=clicks)
-        page.mouse.up(click_count=clicks)
-        says(page, "Black passed. White to play.")
-    expect(page.locator("#place")).to_have_text("Move 1 of 1")
-
-
 def test_what_was_assumed_is_shown_and_goes_into_the_file_with_a_result(visit):
     page = visit()
     reopen(page, ENDING.replace("RU[Chinese]KM[0.5]", ""))

@@ -11,47 +11,28 @@ from playwright.sync_api import expect
 from sgfmill import sgf as mill
 
 from tests.web.pages import (
+    COLLECTION,
     ENDING,
+    WALLS,
     click,
     download,
+    hold,
     load,
     moves_of,
     new_game,
+    pass_twice,
     play,
+    play_all,
     press,
     reopen,
     save,
     says,
     settle,
+    shows,
     stones,
 )
 
 pytestmark = pytest.mark.slow
-
-COLLECTION = "(;SZ[5]RU[Chinese]PB[One];B[aa])(;SZ[5]RU[Chinese]PB[Two];B[bb];W[cc])"
-WALLS = ["C1", "D1", "C2", "D2", "C3", "D3", "C4", "D4", "C5", "D5", "A3", "E3", "B3", "A5"]
-
-
-def shows(page, words):
-    expect(page.locator("#filed")).to_have_text(words)
-
-
-def pass_twice(page):
-    press(page, "Pass")
-    press(page, "Pass")
-
-
-def hold(page, route):
-    """Keep a route's questions from the server, until the function returned is called."""
-    held, is_open = [], []
-    page.route(f"**/api/{route}", lambda one: one.continue_() if is_open else held.append(one))
-
-    def release():
-        is_open.append(True)
-        for one in held:
-            one.continue_()
-
-    return release
 
 
 @pytest.mark.parametrize("then", ["new", "open", "reload", "close"])
@@ -150,11 +131,6 @@ def test_a_trial_after_the_end_is_a_variation(visit, ending):
     press(page, "Undo")
     shows(page, "Not saved")
     assert download(page) == finished
-
-
-def play_all(page, names, after=0):
-    for number, name in enumerate(names, after + 1):
-        play(page, name, number)
 
 
 def test_an_early_count_is_withdrawn_however_play_goes_on(visit):
@@ -323,6 +299,29 @@ def test_the_page_goes_on_and_saves_when_the_server_is_back(visit, serve):
     assert moves_of(mill.Sgf_game.from_bytes(saved))[0] == ("B", "C3")
 
 
+@pytest.mark.parametrize("is_reloaded", [False, True])
+def test_the_page_takes_the_new_link_of_a_server_that_has_a_key(
+    visit, serve, monkeypatch, is_reloaded
+):
+    keys = ["old", "new"]
+
+    def keyed(address, port):  # On loopback there would be none.
+        return f"http://{address}:{port}/#{keys[0]}", keys.pop(0)
+
+    monkeypatch.setattr("jaxgo.web.server.url_and_key", keyed)
+    with serve() as url:
+        page = visit(url=url)
+    with serve(urlsplit(url).port) as url:
+        click(page, "C3")
+        if is_reloaded:
+            page.reload()
+        expect(page.locator(".warning:visible")).to_contain_text("key is wrong")
+        page.goto(url)
+        says(page, re.compile("White.*Your move"))
+        assert stones(page, "B") == {"C3"}
+        expect(page.locator(".warning:visible")).to_have_count(0)
+
+
 def stored_in_format_1(url, name):
     """A browser that holds a game as the page of commit 0472eaf left it there."""
     text = Path(__file__).with_name(f"format-1-{name}.json").read_text()
@@ -349,6 +348,30 @@ def test_a_counted_game_in_the_first_format_gets_its_main_line_and_result_back(v
     assert [move for _, move in moves_of(game)] == [*WALLS, "pass", "pass"]
     press(page, "Games")
     expect(page.locator("#kept li")).to_have_count(0)  # It was taken over once.
+
+
+def test_games_in_the_second_format_open_whole(visit, url):
+    stored = json.loads(Path(__file__).with_name("format-2.json").read_text())
+    kept = [{"name": name, "value": value} for name, value in stored.items()]
+    origins = [{"origin": url.rstrip("/"), "localStorage": kept}]
+    page = visit("Black played E1", storage_state={"origins": origins})
+    assert b"C[Acomment]CA[UTF-8];B[bb](;W[cc];B[ee])(;W[dd]))" in b"".join(download(page).split())
+    page.select_option("#collection", "0")
+    expect(page.locator("#name-B")).to_have_text("One")
+
+    def choose(result):
+        press(page, "Games")
+        page.locator("#kept button", has_text=f"{result} · not saved").click()
+
+    choose("W+0.5")
+    says(page, "White wins by 0.5")
+    assert stones(page, "dead") == set()
+    choose("W+R")
+    says(page, "White wins by resignation")
+    game = save(page)
+    assert (moves_of(game), game.get_player_name("w")) == ([("B", "C3"), ("W", "D2")], "random")
+    press(page, "Undo")
+    says(page, "Your move")
 
 
 def screen(page):

@@ -1,18 +1,13 @@
 // The board: its picture, and choosing a point by mouse, finger or keyboard.
 
 import { $, setText, svg } from "./dom.js";
-import { moverOf } from "./game.js";
+import { SHAPES, STEP, dimmed, lines } from "./markup.js";
 import { COLOURS, columnName, other } from "./points.js";
+import { isRepeat } from "./presses.js";
+import { moverOf } from "./tree.js";
 
-const STEP = 100; // between two lines
 const FINGER = 30; // pixels between lines, under which a first tap only aims
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
-const SHAPES = {
-  CR: "M-24 0a24 24 0 1 0 48 0a24 24 0 1 0-48 0",
-  SQ: "M-22-22h44v44h-44z",
-  TR: "M0-29 25 15h-50z",
-  MA: "M-20-20l40 40m0-40-40 40",
-};
 
 export class BoardView {
   #game = null;
@@ -21,6 +16,7 @@ export class BoardView {
   #aim = null; // the point under the pointer or the cursor
   #by = "mouse"; // or "touch", "pen" or "key"
   #node = null;
+  #hasChosen = false; // by the last click, which may instead have aimed
 
   constructor(onChoose) {
     const board = $("board");
@@ -34,7 +30,10 @@ export class BoardView {
     board.onclick = (event) => {
       const point = this.#under(event);
       const isFine = this.#by !== "touch" || this.#pixels() >= FINGER || !this.#game.isOpen;
-      if (point === null || !(isFine || point === this.#aim)) return this.#aimAt(point, this.#by);
+      const chooses = point !== null && (isFine || point === this.#aim);
+      if (chooses && this.#hasChosen && isRepeat(event)) return;
+      this.#hasChosen = chooses;
+      if (!chooses) return this.#aimAt(point, this.#by);
       if (this.#by !== "mouse") this.#aimAt(null, this.#by);
       onChoose(point);
     };
@@ -47,8 +46,9 @@ export class BoardView {
       if (event.key in ARROWS) {
         const [down, right] = ARROWS[event.key];
         this.#aimAt(points.at(points.rowOf(aim) + down, points.colOf(aim) + right) ?? aim, "key");
-      } else if (event.key === "Enter" || event.key === " ") onChoose(aim);
-      else if (event.key === "Escape") board.blur();
+      } else if (event.key === "Enter" || event.key === " ") {
+        if (!event.repeat) onChoose(aim);
+      } else if (event.key === "Escape") board.blur();
       else return;
       event.preventDefault();
     };
@@ -70,7 +70,7 @@ export class BoardView {
     );
     const marks = count ? this.#territory(count, stones)
       : view.plan ? this.#plan(view.plan)
-      : [...this.#owners(stones), ...this.#markup(stones), ...this.#candidates()];
+      : [...this.#owners(stones), ...this.#markup(stones), ...this.#candidates(), ...this.#better()];
     $("marks").replaceChildren(...marks);
     this.#drawPointer();
   }
@@ -94,17 +94,17 @@ export class BoardView {
     document.documentElement.style.setProperty("--aspect", box[2] / box[3]);
     const gap = 52 + 0.7 * size;
     const label = (x, y, text) => svg("text", { x, y, "font-size": size }, text);
-    const [lines, labels] = [[], []];
+    const [strokes, labels] = [[], []];
     for (let col = 0; col < cols; col++) {
-      lines.push(`M${col * STEP} 0v${height}`);
+      strokes.push(`M${col * STEP} 0v${height}`);
       for (const y of [-gap, height + gap]) labels.push(label(col * STEP, y, columnName(col)));
     }
     for (let row = 0; row < rows; row++) {
-      lines.push(`M0 ${row * STEP}h${width}`);
+      strokes.push(`M0 ${row * STEP}h${width}`);
       for (const x of [-gap, width + gap]) labels.push(label(x, row * STEP, rows - row));
     }
     const stars = this.#game.points.stars().map((at) => this.#put(at, "circle", { r: size / 3.6 }));
-    const [inner, edge] = [svg("path", { d: lines.join("") }), svg("rect", { width, height })];
+    const [inner, edge] = [svg("path", { d: strokes.join("") }), svg("rect", { width, height })];
     $("grid").replaceChildren(inner, edge, ...stars, ...labels);
   }
 
@@ -166,7 +166,21 @@ export class BoardView {
       ]);
     }
     marks.delete(points.pass);
-    return [...marks].flatMap(([point, drawn]) => drawn(point));
+    const cell = (kind, side) => (at) =>
+      this.#put(at, "rect", { class: kind, x: -side / 2, y: -side / 2, width: side, height: side });
+    const line = (kind) => (d) => svg("g", { class: kind }, svg("path", { class: "edge", d }), svg("path", { d }));
+    return [
+      ...dimmed(points, node).map(cell("dimmed", STEP)),
+      ...[...points.listed(node.props.SL ?? [])].map(cell("selected", 88)),
+      ...lines(points, node, "LN").map(line("line")),
+      ...lines(points, node, "AR").map(line("line arrow")),
+      ...[...marks].flatMap(([point, drawn]) => drawn(point)),
+    ];
+  }
+
+  #better() {
+    const { better } = this.#view.tour;
+    return (better ?? Infinity) < this.#game.points.pass ? [this.#put(better, "circle", { class: "better", r: 44 })] : [];
   }
 
   #candidates() {

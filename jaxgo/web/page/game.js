@@ -1,35 +1,30 @@
-// The game tree. It knows no rules: each node's board comes from the server.
+// The game tree, and play in it. It knows no rules: each node's board comes from the server.
 //
-// All that a file should hold is in the nodes' SGF properties (`props`). Dead stones are in TB and
-// TW. The main line's result is RE, and another line's is VR, our own property, on its last node.
-//
-// A node also has `parent`, `children`, the child last visited (`chosen`) and `depth`. It may have
-// `added` (played here, not read from a file) with `by` (the seat), `isDue` (its count has yet to
-// be written down), `uncounted` (its TB, TW and `hadEnded` before it was first counted here),
-// `rate` and `lead` (Black's; a lead is null if the analyst has none), `best`, and the server's
-// `board`, `fault`, `analysis`, `owners` and `count`.
+// All that a file should hold is in the nodes' SGF properties (`props`). A node also has the child
+// last visited (`chosen`). It may have `added` (played here, not read from a file) with `by` (the
+// engine, or "" for a person) and `inPlaceOf` (the engine whose turn a person took); `rate` and
+// `lead` (Black's; a lead is null if the analyst has none) and `best`; and the server's `board`,
+// `fault`, `analysis`, `owners` and `count`.
 
+import { Endings } from "./endings.js";
 import { Points, other } from "./points.js";
-
-const PLAYED = ["AE", "AB", "AW", "B", "W", "PL"];
-
-export const moverOf = (node) => ["W", "B"].find((colour) => colour in node.props);
-export const isBare = (node) => !node.children.length && !Object.keys(node.props).length;
-const endsLine = (node) => !node.children.length || isBare(node.children[0]);
+import { PLAYED, flat, follow, grown, isBare, moverOf } from "./tree.js";
 
 export class Game {
   #filed = null; // the record as it was last opened or saved
+  #live; // the node where play last stood, as against one that is only looked at
+  #picture;
 
   /**
    * An own game began here. `facts` are `terms`, `notes` (the reader's), `name` (for the file),
    * `seats` (each colour's engine, or "" for a person), `seconds` and any `collection`.
    */
-  constructor({ nodes, isSaved, isCounting, ahead = 0, current = 0, cameFinished, ...facts }) {
-    Object.assign(this, facts, { points: new Points(facts.terms) });
+  constructor({ nodes, isSaved, isCounting, ahead = 0, current = 0, live = current, picture, cameFinished, ...facts }) {
+    Object.assign(this, facts, { points: new Points(facts.terms), endings: new Endings(this) });
     const made = [];
     for (const { parent, ...more } of nodes) made.push(grown(made[parent], more));
-    this.root = made[0];
-    this.cameFinished = cameFinished ?? Boolean(this.result);
+    [this.root, this.#live, this.#picture] = [made[0], made[live], picture];
+    this.cameFinished = cameFinished ?? Boolean(this.endings.result);
     this.goTo(made[ahead]);
     this.goTo(made[current]);
     this.wantsCount = isCounting ?? this.wantsCount;
@@ -39,24 +34,31 @@ export class Game {
   /** What the constructor takes. */
   toJSON() {
     const { terms, notes, name, seats, seconds, collection, isOwn, cameFinished } = this;
-    const { isSaved, isCounting } = this;
+    const { isSaved, isCounting, picture } = this;
     const order = this.nodes();
     return {
-      terms, notes, name, seats, seconds, collection, isOwn, cameFinished, isSaved, isCounting,
+      terms, notes, name, seats, seconds, collection, isOwn, cameFinished, isSaved, isCounting, picture,
       ahead: order.indexOf(this.line().at(-1)),
       current: order.indexOf(this.node),
-      nodes: flat(order, ({ props, added, by, isDue, uncounted, rate, lead, best }) =>
-        ({ props, added, by, isDue, uncounted, rate, lead, best })),
+      live: order.indexOf(this.#live),
+      nodes: flat(order, ({ props, added, by, inPlaceOf, isDue, uncounted, rate, lead, best }) =>
+        ({ props, added, by, inPlaceOf, isDue, uncounted, rate, lead, best })),
     };
+  }
+
+  /** The stones to know it by, once they have come: a problem's first, or a game's last. */
+  get picture() {
+    const { board } = this.root.props.AW ? this.root : this.mainLine().at(-1);
+    return (this.#picture = board?.stones ?? this.#picture);
   }
 
   // The record and its file.
 
-  /** The nodes for a file, as JSON. */
+  /** What a file is made from, as JSON. */
   record() {
-    const names = this.isOwn && { PB: [this.#names("B")], PW: [this.#names("W")] };
+    const names = this.isOwn && { PB: [this.nameOf("B")], PW: [this.nameOf("W")] };
     const nodes = flat(this.nodes(), ({ props, parent }) => ({ props: { ...props, ...(!parent && names) } }));
-    return JSON.stringify({ nodes });
+    return JSON.stringify({ terms: this.terms, nodes });
   }
 
   wasFiled(record) {
@@ -64,26 +66,28 @@ export class Game {
   }
 
   get isSaved() {
-    return !this.due && this.#filed === this.record();
+    return !this.endings.due && this.#filed === this.record();
   }
 
   /** Just as New made it, so there is nothing to lose. */
   get isBlank() {
-    return this.isOwn && !this.root.children.length && !this.result && !this.marksAt(this.root);
+    return this.isOwn && !this.root.children.length && !this.endings.result && !this.endings.marksAt(this.root);
   }
 
-  /** All who played a colour in the main line, since a seat can change hands. */
-  #names(colour) {
+  /** A file's player; or all who had a colour in the main line, since it can change hands. */
+  nameOf(colour) {
+    if (!this.isOwn) return this.root.props[`P${colour}`]?.[0].trim();
     const moves = this.mainLine().filter((node) => moverOf(node) === colour);
-    const all = new Set(moves.length ? moves.map((node) => node.by ?? "") : [this.seats[colour]]);
-    return [...all].map((seat) => seat || "Human").join(" and ");
+    const players = moves.flatMap(({ by = "", inPlaceOf = by }) => [inPlaceOf, by]);
+    return [...new Set(moves.length ? players : [this.seats[colour]])].map((seat) => seat || "Human").join(" and ");
   }
 
-  // Finding the way.
+  // Finding the way. None of it changes the record.
 
   goTo(node) {
     if (node !== this.node) {
-      this.wantsCount = endsLine(node) && Boolean(node.added ? this.#ownMarks(node) : this.marksAt(node));
+      const { endings } = this;
+      this.wantsCount = endings.endsLine(node) && Boolean(node.added ? endings.ownMarks(node) : endings.marksUpTo(node));
     }
     this.node = node;
     for (let step = node; step.parent; step = step.parent) step.parent.chosen = step;
@@ -112,155 +116,23 @@ export class Game {
     return moverOf(node) ? this.points.fromSgf(node.props[moverOf(node)][0]) : null;
   }
 
-  // Results.
-
-  /** The main line's. */
-  get result() {
-    return this.#gameInfo().RE?.[0].trim().replace(/^\?$/, "") || undefined;
-  }
-
-  /** Old files have RE after the root. */
-  #gameInfo = () => (this.mainLine().find((node) => node.props.RE) ?? this.root).props;
-
-  #isMainEnd = (node) => endsLine(node) && this.mainLine()[node.depth] === node;
-
-  /** The result of the line that ends here. */
-  resultAt(node) {
-    return node.props.VR?.[0] ?? (this.#isMainEnd(node) ? this.result : undefined);
-  }
-
-  #setResult(node, result) {
-    const isMain = this.#isMainEnd(node) && !node.props.VR;
-    const [props, name] = isMain ? [this.#gameInfo(), "RE"] : [node.props, "VR"];
-    if (result) props[name] = [result];
-    else delete props[name];
-  }
-
-  /** A result that was reached here, which Undo or playing on may take back. */
-  #ownResult(node) {
-    return node.props.VR?.[0] ?? (this.cameFinished ? undefined : this.resultAt(node));
-  }
-
-  /** The colour that resigned here, on this page. */
-  get resigned() {
-    const [, winner] = /^([BW])\+R$/.exec(this.#ownResult(this.node)) ?? [];
-    return winner && other(winner);
-  }
-
-  resign(colour, node = this.node) {
-    const result = `${other(colour)}+R`;
-    this.#withdrawEarlyCounts();
-    this.promote(node);
-    if (this.cameFinished) node.props.VR = [result];
-    else this.#setResult(node, result);
-  }
-
-  // Counting.
+  // How things stand at the current node.
 
   get isCounting() {
     return Boolean(this.node.board?.over) || this.wantsCount;
   }
 
-  /** A node whose count the record still lacks. */
-  get due() {
-    return this.nodes().find((node) => node.isDue);
-  }
-
-  /** Each point's owner, as "B", "W" or ".", or null if there are no marks. Passes keep them. */
-  marksAt(last) {
-    for (let node = last; node; node = node.parent) {
-      const [marks, { AB, AW, AE }] = [this.#ownMarks(node), node.props];
-      if (marks || AB || AW || AE || (this.moveOf(node) ?? this.points.pass) < this.points.pass) return marks;
-    }
-    return null;
-  }
-
-  #ownMarks({ props }) {
-    const [black, white] = [props.TB, props.TW].map((texts) => this.points.listed(texts ?? []));
-    const owner = (_, point) => (black.has(point) ? "B" : white.has(point) ? "W" : ".");
-    return black.size + white.size ? Array.from({ length: this.points.pass }, owner).join("") : null;
-  }
-
-  #setMarks(node, owners) {
-    delete node.props.TB;
-    delete node.props.TW;
-    [...owners].forEach((owner, point) => {
-      if (owner !== ".") (node.props[`T${owner}`] ??= []).push(this.points.toSgf(point));
-    });
-  }
-
-  /** All that a count depends on, beside the board. */
-  endingAt(node) {
-    return { marks: this.marksAt(node), recorded: this.resultAt(node) ?? "" };
-  }
-
-  isFresh(node, count) {
-    return JSON.stringify(count?.ending) === JSON.stringify(this.endingAt(node));
-  }
-
-  /** Mark who owns each stone. The territory and the result follow with the count. */
-  mark(node, dead) {
-    this.recordCount(node);
-    // A result that the marks did not give, such as a resignation, does not change with them.
-    if (this.isFresh(node, node.count) && node.count.agrees) this.#setResult(node, undefined);
-    const isDead = new Set(dead);
-    this.#setMarks(node, [...node.board.stones].map((stone, at) => (isDead.has(at) ? other(stone) : stone)));
-    node.count &&= { ...node.count, dead, agrees: false };
-  }
-
-  /** Have the count written down when it comes. */
-  recordCount(node) {
-    const { TB, TW } = node.props;
-    node.uncounted ??= { TB, TW, hadEnded: Boolean(node.board.over || this.resultAt(node)) };
-    node.isDue = true;
-  }
-
-  /** Take back the result and the marks that were made here. */
-  #withdraw(node) {
-    if (this.#ownResult(node)) this.#setResult(node, undefined);
-    if (!node.uncounted) return;
-    for (const name of ["TB", "TW"]) {
-      if (node.uncounted[name]) node.props[name] = node.uncounted[name];
-      else delete node.props[name];
-    }
-    node.uncounted = node.isDue = undefined;
-  }
-
-  /** A count made before the end stands only until play goes on, from whichever node. */
-  #withdrawEarlyCounts() {
-    for (const node of this.nodes()) if (node.uncounted?.hadEnded === false) this.#withdraw(node);
-  }
-
   /** Whether the count on the screen is of a line that has no result. Save writes it down. */
   get offersResult() {
-    const { node } = this;
-    return this.isCounting && Boolean(node.board) && endsLine(node) && !this.resultAt(node);
+    const { node, endings } = this;
+    return this.isCounting && Boolean(node.board) && endings.endsLine(node) && !endings.resultAt(node);
   }
 
-  takeCount(node, count) {
-    if (!this.isFresh(node, count)) return;
-    const isTrue = count.over || count.settled || node.uncounted?.hadEnded;
-    if (node.isDue && (isTrue || this.#ownMarks(node))) {
-      this.#setMarks(node, count.marks);
-      if (isTrue && endsLine(node) && !this.resultAt(node)) {
-        this.#setResult(node, count.result);
-        this.#stateTerms();
-        count.agrees = true;
-      }
-    }
-    node.isDue = undefined;
-    node.count = { ...count, ending: this.endingAt(node) };
-    if (count.over) node.rate = { B: 1, W: 0 }[count.result[0]] ?? 0.5;
+  /** The colour that resigned here, on this page. */
+  get resigned() {
+    const [, winner] = /^([BW])\+R$/.exec(this.endings.ownResult(this.node)) ?? [];
+    return winner && other(winner);
   }
-
-  /** A reader guesses absent terms from the result, so a result of ours comes with its own. */
-  #stateTerms() {
-    const { props } = this.root;
-    if (!this.mainLine().some((node) => node.props.RU)) props.RU = [this.terms.rules];
-    if (!this.mainLine().some((node) => node.props.KM)) props.KM = [String(this.terms.komi)];
-  }
-
-  // Playing.
 
   /** The colour to play here, if the game goes on and its board has come. */
   get turn() {
@@ -268,41 +140,74 @@ export class Game {
     return board && !board.over && !this.resigned ? board.turn : null;
   }
 
-  /** The engine that owes a move. It only ever adds to the end of a line. */
-  get engineToMove() {
+  /** The engine whose turn it is at the end of a line. It adds to no other node. */
+  get engineInTurn() {
     return (!this.node.children.length && this.seats[this.turn]) || null;
+  }
+
+  /** The engine that owes a move: where play stands, or in a main line that has no result yet. */
+  get engineToMove() {
+    const { node, endings } = this;
+    return node === this.#live || (endings.endsMainLine(node) && !endings.result) ? this.engineInTurn : null;
   }
 
   get isOpen() {
     return Boolean(this.turn) && !this.engineToMove;
   }
 
-  play(move) {
-    const { node, turn } = this;
-    this.#withdrawEarlyCounts();
-    let child = node.children.find((one) => moverOf(one) === turn && this.moveOf(one) === move);
-    if (!child) {
-      if (!node.children.length) this.#playOn(node);
-      const props = { [turn]: [this.points.toSgf(move)] };
-      const isDue = (move === this.points.pass && node.board.pass_ends) || undefined;
-      child = grown(node, { props, added: true, by: this.seats[turn], isDue });
-      this.promote(child);
-    } else if (this.seats[other(turn)]) {
-      child = child.chosen ?? child.children[0] ?? child; // The engine has answered this before.
-    }
-    this.goTo(child);
+  // Playing.
+
+  /** Take up play at the current node. */
+  resume() {
+    this.#live = this.node;
   }
 
-  /** A finished file's game keeps its ending, at an empty node. */
+  seat(colour, player) {
+    this.seats[colour] = player;
+    if (colour === this.turn && !this.node.children.length) this.resume();
+  }
+
+  /** `by` is the engine that chose the move. A move that is in the record already is only visited. */
+  play(move, by = "") {
+    const { node, turn } = this;
+    const known = node.children.find((one) => moverOf(one) === turn && this.moveOf(one) === move);
+    if (known) return this.goTo((this.seats[other(turn)] && (known.chosen ?? known.children[0])) || known);
+    if (!node.children.length) this.#playOn(node);
+    const child = grown(node, {
+      props: { [turn]: [this.points.toSgf(move)] },
+      added: true,
+      by,
+      inPlaceOf: (!by && this.seats[turn]) || undefined,
+      isDue: (move === this.points.pass && node.board.pass_ends) || undefined,
+    });
+    this.promote(child);
+    this.goTo(child);
+    this.resume();
+  }
+
+  /** The line no longer ends here. A finished file's game keeps its ending, at an empty node. */
   #playOn(node) {
-    if (this.#ownResult(node)) this.#withdraw(node);
-    if (this.cameFinished && this.#isMainEnd(node)) grown(node, { props: {}, added: true });
+    const { endings } = this;
+    if (endings.ownResult(node) || endings.earlyCountAt(node)) endings.withdraw(node);
+    if (this.cameFinished && endings.endsMainLine(node)) grown(node, { props: {}, added: true });
+  }
+
+  resign(colour, node = this.node) {
+    if (this.endings.earlyCountAt(node)) this.endings.withdraw(node);
+    this.promote(node);
+    this.endings.resign(colour, node);
   }
 
   /** Until the main line has ended, the newest line goes before all that were played here. */
   promote(last) {
-    if (this.cameFinished || this.result || this.mainLine().at(-1).isDue) return;
-    for (let node = last; node.parent; node = node.parent) {
+    if (this.cameFinished) return;
+    const [{ endings }, main] = [this, this.mainLine()];
+    const fork = follow(last, (node) => node.parent).find((node) => main[node.depth] === node);
+    const end = main.at(-1);
+    // A count that was only saved along the way does not end a game.
+    if (fork !== last && fork.children[0].added && endings.earlyCountAt(end)?.isProvisional) endings.withdraw(end);
+    const isEnded = endings.result || end.isDue;
+    for (let node = last; node.parent && !isEnded; node = node.parent) {
       const { children } = node.parent;
       if (children[0].added) node.parent.children = [node, ...children.filter((child) => child !== node)];
     }
@@ -311,7 +216,7 @@ export class Game {
   /** The last move that a person made, if it and all after it were played here. */
   #lastOwnMove() {
     let node = this.node;
-    while (node.added && this.seats[moverOf(node)]) node = node.parent;
+    while (node.added && this.seats[moverOf(node)] && !node.inPlaceOf) node = node.parent;
     return node.added && moverOf(node) && !this.node.children.length ? node : null;
   }
 
@@ -325,37 +230,15 @@ export class Game {
 
   undo() {
     const target = this.#hasPersonResigned ? this.node : this.#lastOwnMove().parent;
-    this.#withdraw(this.node);
-    this.#withdrawEarlyCounts();
+    this.endings.withdraw(this.node);
     for (let node = this.node; node !== target && !node.children.length; node = node.parent) {
       const left = node.parent.children.filter((child) => child !== node);
       const isOnlyTheEnd = left.length === 1 && left[0].added && isBare(left[0]);
       Object.assign(node.parent, { children: isOnlyTheEnd ? [] : left, chosen: undefined });
     }
-    // A variation may have become the main line.
-    const { props } = this.mainLine().at(-1);
-    if (props.VR && !this.result) {
-      this.#gameInfo().RE = props.VR;
-      delete props.VR;
-    }
+    this.endings.adoptResult();
     this.goTo(target);
+    this.resume();
     this.wantsCount = false;
   }
-}
-
-function grown(parent, facts) {
-  const node = { ...facts, parent, children: [], depth: parent ? parent.depth + 1 : 0 };
-  parent?.children.push(node);
-  return node;
-}
-
-function follow(first, next) {
-  const nodes = [];
-  for (let node = first; node; node = next(node)) nodes.push(node);
-  return nodes;
-}
-
-function flat(order, factsOf) {
-  const numbers = new Map(order.map((node, number) => [node, number]));
-  return order.map((node) => ({ parent: numbers.get(node.parent) ?? -1, ...factsOf(node) }));
 }

@@ -5,11 +5,12 @@ import { $, html, sentence, setText } from "./dom.js";
 import { gameInCollection, gameInFile } from "./files.js";
 import { Game } from "./game.js";
 import { showKept } from "./kept.js";
-import { mistakes } from "./losses.js";
+import { Tour } from "./losses.js";
 import { migrate } from "./migration.js";
 import { drawPanel } from "./panel.js";
 import { other } from "./points.js";
-import { Runner, ask } from "./server.js";
+import { mayRepeat } from "./presses.js";
+import { Runner, ask, insist } from "./server.js";
 import { forget, isSpare, keepInTab, keptGames, tabsGame, tidy } from "./store.js";
 import { boardTask, engineTask, saveTask } from "./tasks.js";
 
@@ -29,6 +30,7 @@ const view = {
   isKept: true, // in the browser's storage
   plan: null, // a line of play to show
   remark: "",
+  tour: null, // of the game's mistakes
 };
 const boardView = new BoardView(act(choose));
 const runners = { boards: new Runner(update), engine: new Runner(update), save: new Runner(update) };
@@ -81,6 +83,7 @@ function begin(next, message = "") {
   game.seconds ??= Number($("seconds").value);
   for (const colour of "BW") if (!view.players.includes(game.seats[colour])) game.seats[colour] = "";
   view.prepared.clear();
+  view.tour = new Tour(game);
   report(message);
   update();
   tidy();
@@ -92,7 +95,7 @@ function choose(point) {
   if (game.isCounting) {
     if (!node.count || stone === ".") return;
     const [{ dead }, chain] = [node.count, points.chain(node.board.stones, point)];
-    game.mark(node, dead.includes(point) ? dead.filter((at) => !chain.has(at)) : [...dead, ...chain]);
+    game.endings.mark(node, dead.includes(point) ? dead.filter((at) => !chain.has(at)) : [...dead, ...chain]);
   } else if (game.isOpen && stone === ".") {
     const why = { ko: "would repeat a position (ko)", suicide: "would be suicide" };
     const reason = why[node.board.forbidden[point]];
@@ -137,8 +140,8 @@ function usualKomi() {
 }
 
 const clicks = {
-  // The second click of a double click would pass for the other side, and end the game.
-  pass: act(({ detail }) => detail > 1 || game.play(game.points.pass)),
+  pass: act(() => game.play(game.points.pass)),
+  resume: act(() => game.resume()),
   undo: act(() => game.undo()),
   resign: act(() => game.resign(game.seats[game.turn] ? other(game.turn) : game.turn)),
   count: act(() => (game.wantsCount = !game.wantsCount)),
@@ -146,10 +149,7 @@ const clicks = {
   back: act(() => step(game.node.depth - 1)),
   forward: act(() => step(game.node.depth + 1)),
   last: act(() => step(Infinity)),
-  worst: act(() => {
-    const nodes = mistakes(game);
-    game.goTo(nodes[(nodes.indexOf(game.node) + 1) % nodes.length]);
-  }),
+  worst: act(() => game.goTo(view.tour.next())),
   graph: act(({ clientX }) => {
     const { left, width } = $("graph").getBoundingClientRect();
     step(Math.round(((clientX - left) / width) * (game.line().length - 1)));
@@ -170,7 +170,7 @@ const clicks = {
   open: () => $("file").click(),
   games: () => showKept(game, begin),
   save: act(() => {
-    if (game.offersResult) game.recordCount(game.node);
+    if (game.offersResult) game.endings.recordCount(game.node);
     view.saving.add(game);
     if (runners.save.hasGivenUp) runners.save.drop();
   }),
@@ -189,7 +189,7 @@ for (const button of document.querySelectorAll(".close")) {
   button.onclick = () => button.closest("dialog").close();
 }
 for (const colour of "BW") {
-  $(`seat-${colour}`).onchange = act(({ target }) => (game.seats[colour] = target.value));
+  $(`seat-${colour}`).onchange = act(({ target }) => game.seat(colour, target.value));
 }
 $("seconds").onchange = act(() => (game.seconds = Number($("seconds").value)));
 $("slider").oninput = act(() => step(Number($("slider").value)));
@@ -231,13 +231,14 @@ document.ondrop = (event) => {
 };
 document.onkeydown = (event) => {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  // A letter is ours even in a menu, where it would silently choose another player.
-  const isTaken = key.length > 1 && event.target.matches("select, input");
-  if (event.defaultPrevented || isTaken || document.querySelector("dialog[open]")) return;
+  // Our keys are ours even in a menu, where they would silently choose another player or game.
+  if (event.defaultPrevented || document.querySelector("dialog[open]")) return;
   if (event.altKey || event.ctrlKey || event.metaKey || !(key in ACTIONS || key in KEYS)) return;
   event.preventDefault();
-  if (key in ACTIONS) ACTIONS[key]();
-  else if (!event.repeat || key !== "p") $(KEYS[key]).click();
+  const button = key in KEYS && $(KEYS[key]);
+  if (event.repeat && !(button && mayRepeat(button))) return;
+  if (button) button.click();
+  else ACTIONS[key]();
 };
 // Another tab may have replaced or deleted the game that this one shows.
 window.onstorage = ({ newValue }) => game && newValue === null && keepInTab(game);
@@ -246,7 +247,7 @@ window.onbeforeunload = (event) => {
 };
 
 attempt("The page could not start", async () => {
-  options = await ask("options");
+  options = await insist("options", (cause) => report(sentence(cause)));
   view.players = options.players;
   for (const select of [$("seat-B"), $("seat-W"), form.B, form.W]) {
     select.append(...["", ...view.players].map((value) => html("option", { value }, value || "Human")));

@@ -39,7 +39,7 @@ export async function migrate() {
     }
     if (dead) {
       [node.board] = (await ask("boards", { ...game.question(node), start: node.depth })).boards;
-      game.mark(node, dead);
+      game.endings.mark(node, dead);
     }
   }
   if (keep(game)) localStorage.removeItem(KEY);

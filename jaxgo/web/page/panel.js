@@ -1,9 +1,9 @@
 // Everything beside the board.
 
 import { $, html, sentence, setText, svg } from "./dom.js";
-import { isBare, moverOf } from "./game.js";
-import { mistakes, pointsLost } from "./losses.js";
+import { pointsLost } from "./losses.js";
 import { COLOURS, other } from "./points.js";
+import { isBare, moverOf } from "./tree.js";
 
 const MOST_VARIATIONS = 30;
 const MOST_CANDIDATES = 5;
@@ -20,7 +20,7 @@ export function drawPanel(game, view, runners, on) {
   document.body.classList.toggle("record", !game.isOwn);
   drawPlayers(game);
   drawPlay(game, view, work);
-  drawReview(game, on);
+  drawReview(game, view.tour, on);
   drawAnalysis(game, view, work, on);
   const { rows, cols, komi, handicap, called } = game.terms;
   const terms = [`${rows} × ${cols}`, called, handicap > 1 && `${handicap} stones`];
@@ -70,9 +70,9 @@ function statusText(game, view, work) {
     const next = moverOf(node) && !node.children.length && other(moverOf(node));
     return game.seats[next] ? `${COLOURS[next]} is thinking…` : $("status").textContent;
   }
-  const recorded = game.resultAt(node);
+  const recorded = game.endings.resultAt(node);
   if (game.isCounting) {
-    if (!game.isFresh(node, node.count) || node.isDue) return work ? "Counting…" : "Not counted";
+    if (!game.endings.isFresh(node, node.count) || node.isDue) return work ? "Counting…" : "Not counted";
     const { result, settled, agrees } = node.count;
     const aside = recorded && !agrees ? ` (recorded: ${recorded.slice(0, 60)})` : "";
     if (node.board.over || agrees) return resultText(result, "wins") + aside;
@@ -98,9 +98,10 @@ function drawPlay(game, view, work) {
   setText("status", statusText(game, view, work));
   const isWaiting = work && ((game.engineToMove && !isCounting) || work.kind === "count");
   $("status").classList.toggle("busy", Boolean(isWaiting || !(node.board || node.fault)));
+  $("resume").hidden = !game.engineInTurn || Boolean(game.engineToMove) || isCounting;
   $("pass").disabled = !game.isOpen || isCounting;
   $("undo").disabled = !game.canUndo;
-  const isDecided = isCounting || node.children.length > 0 || (game.cameFinished && game.resultAt(node));
+  const isDecided = isCounting || node.children.length > 0 || (game.cameFinished && game.endings.resultAt(node));
   $("resign").disabled = !game.turn || Boolean(isDecided || (seats.B && seats.W));
   $("count").disabled = !node.board || node.board.over;
   $("count").ariaPressed = String(isCounting);
@@ -118,7 +119,7 @@ function drawPlay(game, view, work) {
   setText("tally-note", `${caution}Choose a chain to mark it dead or alive.`);
 }
 
-function drawReview(game, on) {
+function drawReview(game, tour, on) {
   const { node, collection } = game;
   const line = game.line();
   $("collection").hidden = !collection;
@@ -127,11 +128,13 @@ function drawReview(game, on) {
   if (collection && Number($("collection").value) !== collection.index) $("collection").value = collection.index;
   const moves = (nodes) => nodes.filter(moverOf).length;
   setText("place", `Move ${moves(line.slice(0, node.depth + 1))} of ${moves(line)}`);
-  const rate = node.rate ?? node.parent?.rate;
+  const { rate } = node;
   const leader = rate >= 0.5 ? `Black ${percent(rate)}` : `White ${percent(1 - rate)}`;
   setText("rate", `Win rate: ${rate === undefined ? "not rated" : leader}`);
   setText("lead", leadText(game));
-  $("worst").disabled = !mistakes(game).length;
+  const { better } = tour;
+  setText("better", better === null ? "" : `Better: ${game.points.name(better)}`);
+  $("worst").disabled = !tour.hasNext;
   Object.assign($("slider"), { max: line.length - 1, value: node.depth });
   $("first").disabled = $("back").disabled = !node.parent;
   $("last").disabled = $("forward").disabled = !node.children.length;
@@ -163,21 +166,21 @@ function variationName(game, node, number) {
   return `${number + 1}. ${node.props.N?.[0].trim().slice(0, 30) || "Set-up"}`;
 }
 
-/** Black's share rises from the bottom. */
+/** Black's share rises from the bottom. Where moves are not rated, there is a gap. */
 function drawGraph(line, now) {
-  const x = (node) => (100 * node.depth) / Math.max(line.length - 1, 1);
-  const rated = line.filter((node) => node.rate !== undefined);
-  const parts = [];
-  if (rated.length) {
-    // An engine rates only its own turns, so a rate holds for one move on either side.
-    const ends = [line[rated[0].depth - 1] ?? rated[0], line[rated.at(-1).depth + 1] ?? rated.at(-1)];
-    const [left, right] = ends.map(x);
-    const y = (node) => 100 * (1 - node.rate);
-    const middle = rated.map((node) => `L${x(node)} ${y(node)}`).join("");
-    const curve = `V${y(rated[0])}${middle}H${right}`;
-    parts.push(svg("path", { class: "white", d: `M${left} 0${curve}V0z` }));
-    parts.push(svg("path", { class: "black", d: `M${left} 100${curve}V100z` }));
+  const x = ({ depth }, shift = 0) => (100 * (depth + shift)) / Math.max(line.length - 1, 1);
+  const y = (node) => 100 * (1 - node.rate);
+  const runs = [];
+  for (const node of line.filter((one) => one.rate !== undefined)) {
+    if (node.parent?.rate === undefined) runs.push([]);
+    runs.at(-1).push(node);
   }
+  const area = (edge) => runs.map((run) => {
+    const curve = run.map((node) => `L${x(node)} ${y(node)}`).join("");
+    return `M${x(run[0], -0.5)} ${edge}V${y(run[0])}${curve}H${x(run.at(-1), 0.5)}V${edge}z`;
+  }).join("");
+  const parts = [];
+  if (runs.length) parts.push(svg("path", { class: "white", d: area(0) }), svg("path", { class: "black", d: area(100) }));
   parts.push(svg("path", { class: "even", d: "M0 50h100" }));
   if (now.children.length) parts.push(svg("path", { class: "now", d: `M${x(now)} 0v100` }));
   $("graph").replaceChildren(...parts);

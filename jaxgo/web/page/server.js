@@ -2,11 +2,11 @@
 
 const AGAIN = 1000; // milliseconds between tries at a server that is away
 
-/** The server has stopped, or is too busy. The same question may do later. */
+/** The server has stopped, is too busy, or wants its new key. The same question may do later. */
 export class Away extends Error {}
 
 async function post(route, body, type, signal) {
-  // Off loopback, the printed address carries a key after its "#".
+  // Off loopback, the printed address carries a key after its "#". A new one comes with no reload.
   const headers = { "Content-Type": type, "X-Jaxgo-Key": location.hash.slice(1) || "none" };
   let response, content;
   try {
@@ -18,11 +18,24 @@ async function post(route, body, type, signal) {
   if (response.ok) return content;
   const isOurs = response.headers.get("content-type") === "application/json";
   const cause = isOurs ? JSON.parse(content).detail : "the server failed; its terminal says why";
-  throw new (response.status === 503 ? Away : Error)(cause);
+  throw new ([403, 503].includes(response.status) ? Away : Error)(cause);
 }
 
 export const ask = async (route, question = {}, signal = undefined) =>
   JSON.parse(await post(route, JSON.stringify(question), "application/json", signal));
+
+/** Asks for as long as the server is away, and tells `onAway` why. */
+export async function insist(route, onAway) {
+  for (;;) {
+    try {
+      return await ask(route);
+    } catch (error) {
+      if (!(error instanceof Away)) throw error;
+      onAway(error.message);
+      await new Promise((resolve) => setTimeout(resolve, AGAIN));
+    }
+  }
+}
 
 /** One game of a file; by default, the first that opens. */
 export const readFile = async (file, index) =>

@@ -38,8 +38,8 @@ export function saveTask(view) {
     subject: game,
     async ask(signal) {
       try {
-        while (game.due) {
-          const task = count(game, game.due);
+        while (game.endings.due) {
+          const task = count(game, game.endings.due);
           task.take(await task.ask(signal));
         }
       } catch (error) {
@@ -58,13 +58,14 @@ export function saveTask(view) {
 }
 
 export function engineTask(game, view) {
-  const { node, seats, due } = game;
+  const { node, seats, endings } = game;
+  const { due } = endings;
   const engines = [seats.B, seats.W].filter(Boolean);
   const analyst = engines[0] ?? view.players[0];
   const unready = (name) => name && !view.prepared.has(name) && prepare(game, view, name);
   if (due) return count(game, due);
   if (!node.board) return node.fault ? null : engines.map(unready).find(Boolean);
-  if (game.isCounting && !game.isFresh(node, node.count)) return count(game, node);
+  if (game.isCounting && !endings.isFresh(node, node.count)) return count(game, node);
   if (game.engineToMove && !game.isCounting) return unready(game.engineToMove) || move(game);
 
   const wantsMoves = view.shows.moves && !node.board.over;
@@ -101,8 +102,9 @@ function move(game) {
     ask: (signal) => ask("move", { ...game.question(node), player, seconds, rates }, signal),
     take({ move, rate }) {
       node.rate = rate ?? node.rate;
-      if (move === "resign") game.resign(turn);
-      else game.play(move);
+      if (move === "resign") return game.resign(turn);
+      game.play(move, player);
+      game.node.rate = rate ?? undefined; // A search's rate is that of the move that it chooses.
     },
   };
 }
@@ -125,12 +127,12 @@ const owners = (game, node, player) => ({
 });
 
 function count(game, node) {
-  const ending = game.endingAt(node);
+  const basis = game.endings.basisAt(node);
   return {
     kind: "count",
     subject: node,
-    detail: JSON.stringify(ending),
-    ask: (signal) => ask("count", { ...game.question(node), ...ending }, signal),
-    take: (found) => game.takeCount(node, { ...found, ending }),
+    detail: JSON.stringify(basis),
+    ask: (signal) => ask("count", { ...game.question(node), ...basis }, signal),
+    take: (found) => game.endings.takeCount(node, { ...found, basis }),
   };
 }
