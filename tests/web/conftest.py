@@ -12,6 +12,14 @@ from jaxgo.web.server import Server
 from tests.web.pages import says
 
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
+# Each new window would load its address bar's pop-ups, which takes as long as a short test.
+POP_UPS = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI"
+# Chromium takes only the last list of features, so ours repeats Playwright's.
+PLAYWRIGHTS = (
+    "AimEnabled,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,"
+    "HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,"
+    "OptimizationHints,PaintHolding,PreconnectToSearch,ThirdPartyStoragePartitioning"
+)
 PATIENCE = 300_000  # milliseconds: a search may have to compile on a busy machine
 
 
@@ -53,7 +61,7 @@ def browser():
         (pytest.fail if os.environ.get("JAXGO_CI") else pytest.skip)("needs Chromium on PATH")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        flags = [f"--disable-{name}" for name in QUIET]
+        flags = [f"--disable-{name}" for name in (*QUIET, f"features={POP_UPS},{PLAYWRIGHTS}")]
         yield playwright.chromium.launch(executable_path=path, args=flags, timeout=PATIENCE)
 
 
