@@ -107,8 +107,14 @@ class Kernel:
 
 
 def _with_numpy(program: Program, words: Array, *table: Array) -> Array:
+    # `pure_callback` would copy large arguments on the threads that the devices hold, and hang.
+    from jax.experimental.buffer_callback import buffer_callback
+
+    def fill(_: Any, results: Any, *buffers: Any) -> None:
+        np.asarray(results)[...] = program.with_numpy(*buffers)
+
     shape = jax.ShapeDtypeStruct((len(program.results), words.shape[1]), jnp.int32)
-    return jax.pure_callback(program.with_numpy, shape, words, *table)
+    return buffer_callback(fill, shape)(words, *table)
 
 
 def _as_words(values: Array) -> Array:

@@ -98,7 +98,11 @@ def _checked(key: Array, state: State, games: int) -> tuple[Array, int]:
 
 
 def _on_all_devices(weights: Any, state: State, seeds: Array, games: int) -> tuple[Any, Any]:
-    mesh = Mesh(np.array(jax.local_devices()), ("devices",))
+    devices = jax.local_devices()
+    if devices[0].platform == "cpu" and kernels.are_on():
+        # NumPy would run them in turns, and XLA ends a process whose devices arrive far apart.
+        devices = devices[:1]
+    mesh = Mesh(np.array(devices), ("devices",))
     everywhere = NamedSharding(mesh, PartitionSpec())
     return _sharded(mesh, games), jax.device_put((weights, state, seeds), everywhere)
 

@@ -11,6 +11,7 @@ import sys
 import jax
 import numpy as np
 import pytest
+from jax.experimental.buffer_callback import buffer_callback
 
 from tests.kernels.interpreter import Fault, Launch
 
@@ -35,19 +36,20 @@ def ffi_call(target, shapes, *, custom_call_api_version, legacy_backend_config):
         raise Fault("a launch of no blocks")
     idle = []  # Devices run side by side, and each needs its own registers.
 
-    def on_host(*operands):
+    def on_host(_, targets, *operands):
         try:
             launch = idle.pop()
         except IndexError:
             blocks = range(fields["grid_x"])
             launch = Launch(fields["kernel_data"], fields["name"], blocks, fields["block_x"])
-        results = [np.full(x.shape, 0x5A, x.dtype) for x in shapes]
+        results = [np.asarray(x) for x in targets]
+        for result in results:
+            result[...] = 0x5A
         launch.run([np.asarray(x) for x in operands], results)
         launches.append(launch.count)
         idle.append(launch)
-        return results
 
-    return lambda *operands: jax.pure_callback(on_host, shapes, *operands)
+    return buffer_callback(on_host, shapes)
 
 
 def insert(patch):
