@@ -45,8 +45,8 @@ def cached_export(function: Callable[..., Any], name: str, *records: type) -> Ca
     """
 
     def traced(*arguments: Any) -> Any:
-        # A kernel holds calls that JAX does not export.
-        if _folder is None or kernels.are_on():
+        # Asked for, kernels may run in NumPy, which no export can call.
+        if _folder is None or kernels.asked() == "on":
             return function(*arguments)
         for record in (State, Position, History, *records):
             _register(record)
@@ -55,14 +55,14 @@ def cached_export(function: Callable[..., Any], name: str, *records: type) -> Ca
         settings = [jax.default_backend(), *(jax.config.values.get(s) for s in _SETTINGS)]
         if not (code := _code()):
             return function(*arguments)
-        facts = (code, name, settings, layout, shapes)
+        facts = (code, name, settings, kernels.are_on(), layout, shapes)
         path = _folder / hashlib.sha256(repr(facts).encode()).hexdigest()
         try:
             program = _read(path)
         except Exception:  # Missing or damaged: it is only a cache.
             try:
                 flat = jax.jit(lambda *leaves: function(*jax.tree.unflatten(layout, leaves)))
-                program = export.export(flat)(*shapes)
+                program = kernels.export_for_here(flat, *shapes)
                 if _code():  # Tracing imports modules, which may be newer than the rest.
                     _write(path, program.serialize())
                     program = _read(path)  # so that this run compiles what the next will

@@ -14,10 +14,21 @@ from jax import Array
 
 from jaxgo.kernels import primitive, self_test
 from jaxgo.kernels.kernel import Kernel, Signature, with_batch
+from jaxgo.kernels.primitive import export_for_here
 from jaxgo.kernels.setting import are_on, are_unrolling, asked, using
 from jaxgo.kernels.unrolling import look_up
 
-__all__ = ["are_on", "are_unrolling", "as_kernel", "fit", "hold", "look_up", "using"]
+__all__ = [
+    "are_on",
+    "are_unrolling",
+    "as_kernel",
+    "asked",
+    "export_for_here",
+    "fit",
+    "hold",
+    "look_up",
+    "using",
+]
 
 _MOST_WORDS = 12  # A 19x19 board already fills a thread's registers.
 

@@ -4,6 +4,7 @@ Only then is it known which platform the program is for, whether XLA is to divid
 and whether it is being exported. Only the chosen way is traced.
 """
 
+import contextvars
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from jaxgo.kernels.kernel import Kernel, with_batch
 
 _primitive = core.Primitive("jaxgo_kernel")
 _primitive.multiple_results = True
+_is_for_this_jax = contextvars.ContextVar("is_for_this_jax", default=False)
 
 
 def run(kernel: Kernel, arrays: Sequence[Array], anywhere: bool) -> list[Array]:
@@ -44,6 +46,16 @@ def run(kernel: Kernel, arrays: Sequence[Array], anywhere: bool) -> list[Array]:
         return results, [True] * len(results)
 
     return call(*arrays)
+
+
+def export_for_here(function: Any, *shapes: Any) -> jax.export.Exported:
+    """`jax.export` with the kernels left in, for a cache that only this release of JAX reads."""
+    allowed = [jax.export.DisabledSafetyCheck.custom_call(cuda.TARGET)]
+    before = _is_for_this_jax.set(True)
+    try:
+        return jax.export.export(function, disabled_checks=allowed)(*shapes)
+    finally:
+        _is_for_this_jax.reset(before)
 
 
 def _merged_last(values: Array) -> Array:
@@ -86,7 +98,8 @@ def _lowered(context: Any, *values: Any, kernel: Kernel, anywhere: bool) -> Any:
 
 def _way(module: Any, kernel: Kernel, anywhere: bool) -> Callable[..., list[Array]]:
     # JAX exports only the calls that XLA promises to keep.
-    if module.lowering_parameters.for_export or len(module.platforms) > 1 or _is_divided(module):
+    must_last = module.lowering_parameters.for_export and not _is_for_this_jax.get()
+    if must_last or len(module.platforms) > 1 or _is_divided(module):
         return kernel.with_xla
     if module.platforms[0] == cuda.PLATFORM:
         return kernel.on_card

@@ -1,5 +1,6 @@
 """When a kernel runs: the setting, the self-test, and the program that it is part of."""
 
+import functools
 import socket
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxgo import kernels
+from jaxgo import _traces, kernels
 from jaxgo.bench import report
 from jaxgo.kernels import cuda, ptx, self_test
 from tests.diagrams import same
@@ -148,6 +149,18 @@ def test_the_way_is_chosen_when_the_program_is_lowered():
         assert jax.export.export(jax.jit(as_the_rules_do), platforms=("cuda",))(WORDS)
 
 
+def test_the_commands_keep_traces_with_their_kernels(monkeypatch, tmp_path):
+    monkeypatch.setattr(_traces, "_folder", tmp_path)
+    monkeypatch.setattr(
+        jax.export, "export", functools.partial(jax.export.export, platforms=["cuda"])
+    )
+    for is_on in (True, False, True):
+        monkeypatch.setattr(kernels, "are_on", lambda is_on=is_on: is_on)
+        kept = jax.jit(_traces.cached_export(as_the_rules_do, "halves")).trace(WORDS)
+        assert (cuda.TARGET in kept.lower(lowering_platforms=("cuda",)).as_text()) == is_on
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 ON_TWO_CARDS = """
 import jax, jaxgo, numpy as np, pytest
 from jaxgo import kernels
@@ -182,7 +195,7 @@ def test_on_two_cards_in_a_fresh_process():
 IN_TWO_PROCESSES = """
 import sys, jax, pytest
 from jax._src.distributed import global_state
-from jaxgo import kernels
+from jaxgo import _traces, kernels
 from jaxgo.bench import report
 from jaxgo.kernels import consensus, ptx, self_test
 from tests.kernels import card
