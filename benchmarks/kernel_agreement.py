@@ -1,8 +1,8 @@
 """The kernels against XLA's path, bit for bit: every way of playing, and real positions.
 
-Usage: python benchmarks/kernel_agreement.py [RECORDS ...]
+Usage, from the checkout: python -m benchmarks.kernel_agreement [RECORDS ...]
 
-Without a GPU the kernels' own programs run in NumPy. A step's kernel sees only the rules on ko,
+Without a card, the tests' interpreter runs the PTX. A step's kernel sees only the rules on ko,
 suicide and the button, and a playout's only the board. The other rules take turns among the cases.
 """
 
@@ -15,10 +15,13 @@ from typing import Any, get_args
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import jaxgo
-from jaxgo import Rules, kernels, sgf
+from jaxgo import Rules, kernels, search, sgf
 from jaxgo.go.rules import Compensation, Ko, Scoring, Tax, Ties
+from jaxgo.kernels import cuda, self_test
+from tests.kernels import card
 
 BOARDS = ((3, 3), (17, 1), (2, 33))
 GAMES = 64
@@ -39,6 +42,10 @@ def random_games(states: jaxgo.State) -> jaxgo.State:
 
 def playouts(states: jaxgo.State) -> Any:
     return jax.vmap(lambda state: jaxgo.playouts(KEY, state, 4))(states)
+
+
+def heavy_rollouts(states: jaxgo.State) -> Any:
+    return search.Rollouts(heavy=True, amaf=True)(None, KEY, states)
 
 
 def stacked(states: list[jaxgo.State]) -> jaxgo.State:
@@ -67,10 +74,14 @@ def from_records(path: str) -> Iterator[tuple[str, Any, jaxgo.State]]:
         shares = np.linspace(0.2, 1, len(records))
         stops = [int(share * len(each.moves)) for share, each in zip(shares, records, strict=True)]
         states = stacked([r.state(n, rules=rules) for r, n in zip(records, stops, strict=True)])
-        yield from (("real", function, states) for function in (random_games, playouts))
+        yield from (("real", each, states) for each in (random_games, playouts, heavy_rollouts))
 
 
 jax.config.update("jax_disable_most_optimizations", jax.default_backend() == "cpu")
+if not cuda.cards():
+    card.insert(pytest.MonkeyPatch())
+if fault := self_test.fault():
+    sys.exit(fault)
 cases = itertools.chain(*map(from_records, sys.argv[1:]), from_empty_boards())
 verdicts = []
 for start, function, states in cases:
