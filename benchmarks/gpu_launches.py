@@ -9,7 +9,9 @@ training have loops of their own, so they need only compile with kernels.
 import argparse
 import collections
 import contextlib
+import functools
 import itertools
+import json
 import os
 import re
 import shutil
@@ -29,7 +31,7 @@ from jax.experimental import topologies
 
 import jaxgo
 from jaxgo import features, search
-from jaxgo.kernels import cuda, ptx, self_test
+from jaxgo.kernels import cuda, self_test
 from jaxgo.training import methods
 from jaxgo.training.run.program import Program
 
@@ -84,10 +86,10 @@ def imagined(capability: str, count: int) -> Iterator[list[Any]]:
         yield cards
 
 
-def lowered(name: str, size: int, cards: list[Any], recipe: str) -> Any:
+def lowered(name: str, size: int, cards: list[Any], recipe: list[str]) -> Any:
     """On several cards, under a `shard_map` with its default checks, as a user would write it."""
     if name == "training":
-        training = Program(methods.trainer_for(recipe, [f"game.size={size}"]))
+        training = Program(methods.trainer_for(recipe[0], [*recipe[1:], f"game.size={size}"]))
         return training.step.lower(training.blank_state(), None)
     if name == "self-test":
         there = jax.NamedSharding(jax.sharding.Mesh(np.array(cards[:1]), ("cards",)), jax.P())
@@ -116,6 +118,7 @@ def lowered(name: str, size: int, cards: list[Any], recipe: str) -> Any:
     return jax.jit(function, in_shardings=shardings).lower(*shapes)
 
 
+@functools.cache
 def assembled(text: str, capability: str) -> tuple[int, int]:
     """A kernel's registers, and the bytes of stack that its spills take."""
     with tempfile.TemporaryDirectory() as folder:
@@ -154,19 +157,13 @@ def census(program: str, only_loop: bool) -> collections.Counter[str]:
     return found
 
 
-def is_sound(name: str, size: int, capability: str, count: int, recipe: str) -> bool:
-    texts, write = set(), ptx.text
-
-    def noted(*arguments: Any) -> str:
-        texts.add(text := write(*arguments))
-        return text
-
-    with imagined(capability, count) as cards, mock.patch.object(ptx, "text", noted):
+def is_sound(name: str, size: int, capability: str, count: int, recipe: list[str]) -> bool:
+    with imagined(capability, count) as cards:
         program = lowered(name, size, cards, recipe).compile().as_text()
-    jax.clear_caches()  # so that the next program writes its kernels again
+    texts = {json.loads(text) for text in re.findall(r'kernel_data = ("[^"]*")', program)}
     counts = census(program, only_loop=name == "simulation")
     kernels, launches, waits = (counts[x] for x in ("kernels", "launches", "host decisions"))
-    registers, stack = max((assembled(text, capability) for text in texts), default=(0, 0))
+    registers, stack = np.max([(0, 0), *(assembled(text, capability) for text in texts)], 0)
     print(
         f"{capability} x{count} {size}x{size} {name}: {kernels} kernels, {launches} launches, "
         f"{waits} host decisions, {registers} registers, {stack} bytes of stack",
@@ -182,7 +179,7 @@ parser.add_argument("sizes", nargs="*", type=int, default=[9, 13, 19])
 parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=PROGRAMS[:-1])
 parser.add_argument("--capabilities", nargs="+", default=["9.0"], help="such as 7.5, a T4's")
 parser.add_argument("--cards", nargs="+", type=int, default=[1])
-parser.add_argument("--recipe", default="9x9-gpu", help="for training")
+parser.add_argument("--recipe", nargs="+", default=["9x9-gpu"], help="and then any settings")
 options = parser.parse_args()
 print(f"jax {jax.__version__}")
 cases = itertools.product(options.programs, options.sizes, options.capabilities, options.cards)
