@@ -71,7 +71,9 @@ def match(
 
     with contextlib.ExitStack() as stack:
         folder = None if out is None else stack.enter_context(held(Path(out), terms, games, batch))
-        batch = folder.batch if folder else batch
+        if folder:
+            batch = folder.batch
+            stack.callback(lambda: folder.note_players(list(map(fingerprint_of, specs, players))))
         saved = {fixture_of(result): result for result in folder.results} if folder else {}
         schedule = round_robin(len(specs), games)
         for fixture in itertools.chain(*schedule):

@@ -4,13 +4,14 @@ import contextlib
 import dataclasses
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 
 from jaxgo._files import write_atomically
+from jaxgo._fingerprint import fits
 from jaxgo.arena.schedule import Fixture
 from jaxgo.go.rules import Rules
 
@@ -87,7 +88,7 @@ class Folder:
 
     def __init__(self, path: Path, terms: Terms, games: int, batch: int) -> None:
         self._path, self._games, self.batch = path, games, batch
-        self._terms = _as_json(terms)
+        self._terms, self._after_playing = _as_json(terms), list(terms.fingerprints)
         is_match = (path / "match.json").exists()
         if not is_match and (game := next(path.glob("[0-9]*v[0-9]*-[0-9]*.sgf"), None)):
             raise ValueError(f"{game} is from another match: choose another folder")
@@ -102,8 +103,13 @@ class Folder:
         self.results.append(result)
         self._write()
 
+    def note_players(self, fingerprints: Sequence[str]) -> None:
+        """A player that keeps a log or a cache is changed by playing, and is still the same."""
+        self._after_playing = list(fingerprints)
+        self._write()
+
     def _write(self) -> None:
-        schedule = {"games": self._games, "batch": self.batch}
+        schedule = {"games": self._games, "batch": self.batch, "after_playing": self._after_playing}
         head = json.dumps({"format": _FORMAT, "terms": self._terms, **schedule})[:-1]
         rows = ",\n".join(json.dumps(vars(result)) for result in self.results)
         write_atomically(self._path / "match.json", f'{head}, "results": [\n{rows}\n]}}\n')
@@ -116,6 +122,14 @@ class Folder:
                 raise ValueError(f"it has format {saved['format']}, and this is {_FORMAT}")
             # Rules that the file does not spell out are at their defaults.
             saved["terms"]["rules"] = _as_json(Rules(**saved["terms"]["rules"]))
+            first, now = saved["terms"]["fingerprints"], self._terms["fingerprints"]
+            known = zip(first, saved.get("after_playing", first), now, strict=False)
+            if saved["results"] and all(fits(old, new) or last == new for old, last, new in known):
+                # A new instance is as the first one was.
+                kept = [
+                    new if fits(old, new) else old for old, new in zip(first, now, strict=False)
+                ]
+                saved["terms"]["fingerprints"] = self._terms["fingerprints"] = kept
             changed = [name for name, value in self._terms.items() if saved["terms"][name] != value]
             results = [_result(row) for row in saved["results"]]
             if results and saved.get("games") == self._games:

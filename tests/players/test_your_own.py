@@ -1,8 +1,12 @@
 """A user's network or player, wherever a SPEC serves."""
 
+import dataclasses
 import io
 import sys
 import threading
+import types
+from collections import deque
+from fractions import Fraction
 
 import jax
 import numpy as np
@@ -10,6 +14,7 @@ import pytest
 
 import jaxgo
 from jaxgo import analysis, arena, gtp, nets, players
+from jaxgo._fingerprint import fingerprint, fits
 from jaxgo.gtp.board import Board
 from jaxgo.gtp.transcript import Transcript
 from jaxgo.players.spec import fingerprint_of
@@ -17,6 +22,7 @@ from tests import processes
 from tests.networks import Mine
 
 RULES = jaxgo.Rules.named("chinese", 5)
+STORED = "abc52a725e38a53b5cd6a0d48375a555618c76cd32c972781082721148aaf454"  # by commit cee9038
 
 MODULE = """
 from __future__ import annotations
@@ -175,7 +181,6 @@ def test_a_match_does_not_resume_with_another_player_of_the_same_name(mine, tmp_
 
 def wrapping(seed, temperature=1.0):
     evaluate, params = nets.evaluator(Mine(seed))
-    calls = []
 
     class Wrapper(players.Player):
         def __init__(self):
@@ -185,24 +190,69 @@ def wrapping(seed, temperature=1.0):
             )
 
         def rank(self, key, states):
-            calls.append(len(states.end))
+            raise NotImplementedError
 
     return Wrapper()
 
 
-def test_a_fingerprint_sees_what_a_player_closes_over_but_not_its_log():
+def test_a_fingerprint_sees_what_a_player_closes_over():
     def of(player):
         return fingerprint_of(player, player)
 
     before = of(player := wrapping(0))
-    player.rank(None, jax.tree.map(lambda x: x[None], jaxgo.new_game(RULES)))
-    assert of(player) == before == of(wrapping(0))
+    assert before == of(wrapping(0))
     player.network = Mine(1)
     assert len({before, of(player), of(wrapping(1)), of(wrapping(0, 2.0))}) == 4
     searches = [players.make(f"uct:simulations={n}", RULES) for n in (1, 2)]
     for search in searches:
         search.name = "same"
     assert of(searches[0]) != of(searches[1])
+
+
+def logging(numbers):
+    calls = []
+
+    class Logger(players.Player):
+        def rank(self, key, states):
+            calls.append(games := len(states.end))
+            return players.Ranking(np.tile(np.resize(numbers, 26), (games, 1)), np.zeros(games))
+
+    return Logger()
+
+
+def test_a_match_resumes_with_a_player_whose_log_has_grown_but_not_with_other_numbers(tmp_path):
+    def play(player, games):
+        return arena.match([player, "random"], RULES, games, out=tmp_path)[0].games
+
+    player = logging([0.1, 2.0])
+    assert [play(player, 1), play(player, 2), play(logging([0.1, 2.0]), 3)] == [1, 2, 3]
+    with pytest.raises(ValueError, match="other weights or settings"):
+        play(logging([5.0, -3.0]), 4)
+
+
+@dataclasses.dataclass(slots=True)
+class Slots:
+    number: int
+
+
+def test_no_two_settings_hash_alike():
+    def of(setting):
+        return fingerprint(lambda: setting.number)
+
+    def module(number):
+        vars(made := types.ModuleType("settings")).update(number=number)
+        return made
+
+    a, b = {"a": 1}, {"b": 2}
+    kinds = (Slots, module, Fraction, lambda n: deque([n]), lambda n: np.array([n], object))
+    settings = [kind(number) for kind in kinds for number in (1, 2)]
+    settings += [(1, 23), (31, 2), ((1,), 2), (1, (2,)), {3}, {4}, (a, a, b), (a, b, b)]
+    assert len(set(map(of, settings))) == len(settings)
+
+
+def test_a_fingerprint_that_a_match_stored_still_fits():
+    assert fits(STORED, fingerprint({"weights": np.arange(3, dtype=np.int8), "at": (0.5, {"a"})}))
+    assert not fits(STORED, fingerprint({"weights": np.arange(3, dtype=np.int8), "at": (1, {"a"})}))
 
 
 @pytest.mark.slow
