@@ -34,11 +34,11 @@ class Options:
 
 def run(options: Options) -> None:
     from jaxgo._traces import keep_traces
+    from jaxgo.go.coordinates import parse_size
     from jaxgo.go.rules import Rules
-    from jaxgo.web.records import typed_size
     from jaxgo.web.server import Server
 
-    rules = Rules.named("chinese", typed_size(options.size))
+    rules = Rules.named("chinese", parse_size(options.size))
     server = Server(options.host, options.port, options.player, rules)
     keep_traces()
     # A board must not wait its turn behind the thread that traces a search.

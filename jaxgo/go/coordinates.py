@@ -4,6 +4,7 @@ Past Z the columns go on AA, AB and so on.
 """
 
 import re
+import unicodedata
 
 from jaxgo.go.rules import Rules
 
@@ -41,8 +42,9 @@ def parse_move(rules: Rules, name: str) -> int:
 
 
 def parse_size(text: str) -> tuple[int, int]:
-    """Rows and columns from "9" or "5x7"."""
-    match = re.fullmatch(r"([0-9]{1,6})(?:x([0-9]{1,6}))?", text.strip().lower())
+    """Rows and columns from "9", "5x7" or "9 x 9", in any width of type."""
+    typed = unicodedata.normalize("NFKC", text).strip().lower()
+    match = re.fullmatch(r"([0-9]{1,6})(?:\s*[x*\u00d7]\s*([0-9]{1,6}))?", typed)
     if not match:
         raise ValueError(f"{text!r} is not a board size: expected one like 9 or 5x7")
     return Rules((int(match[1]), int(match[2] or match[1]))).size

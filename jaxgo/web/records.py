@@ -6,8 +6,6 @@ A tree travels as a flat list, since it may be deeper than JSON readers go.
 import contextlib
 import datetime
 import itertools
-import re
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -45,13 +43,8 @@ class Entries(BaseModel):
     terms: Terms | None = None  # those by which the page plays and counts it
 
 
-def typed_size(text: str) -> tuple[int, int]:
-    """A size as a person may type it: "9 x 9", or with a multiplication sign."""
-    return parse_size(re.sub(r"\s*[xX*\u00d7]\s*", "x", unicodedata.normalize("NFKC", text)))
-
-
 def new(game: NewGame) -> dict[str, Any]:
-    rules = Rules.named(game.rules, typed_size(game.size))
+    rules = Rules.named(game.rules, parse_size(game.size))
     most = max(min(rules.pass_move // 2, 99), 1)
     if game.handicap > most:
         raise ValueError(f"a handicap on {rules.rows}x{rules.cols} goes from 0 to {most}")
