@@ -1,6 +1,7 @@
 """Writing files so that neither a crash nor a slip in a command line loses one."""
 
 import atexit
+import contextlib
 import itertools
 import os
 import re
@@ -11,7 +12,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-Place = Any  # a `Path`, or an `epath.Path` in a bucket
+from jaxgo._buckets import in_bucket, key_of, request
+
+Place = Any  # a `Path`, or an `epath.Path` in a bucket; read and write it by the functions here
 
 # What shows near the start of each kind of file that jaxgo writes.
 _MARKS = {
@@ -24,10 +27,6 @@ _MARKS = {
     "jsonl": rb"\A\s*[\[{]",
     "safetensors": rb"(?s)\A.{4}\0\0\0\0\{",
 }
-
-
-def in_bucket(path: str | os.PathLike[str]) -> bool:
-    return bool(re.match(r"\w+://", os.fspath(path)))
 
 
 def place(path: str | os.PathLike[str]) -> Place:
@@ -51,9 +50,54 @@ def local_copy(path: str | os.PathLike[str]) -> str:
     if not in_bucket(path):
         return os.fspath(path)
     atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(), ignore_errors=True)
-    with place(path).open("rb") as source, Path(folder, place(path).name).open("wb") as copy:
-        shutil.copyfileobj(source, copy)
-    return copy.name
+    copy = Path(folder, place(path).name)
+    with request(path) as bucket, bucket.open(os.fspath(path)) as source, copy.open("wb") as file:
+        shutil.copyfileobj(source, file)
+    return str(copy)
+
+
+def read_bytes(path: Place) -> bytes | None:
+    """None only if there is no such file. Any other failure is raised, as in the next two."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        if not in_bucket(path):
+            return path.read_bytes()
+        with request(path) as bucket:
+            return bucket.cat_file(os.fspath(path))
+    return None
+
+
+def names_in(folder: Place) -> list[str]:
+    """Empty if there is no such folder."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        if not in_bucket(folder):
+            return sorted(os.listdir(folder))
+        with request(folder) as bucket:
+            paths = bucket.ls(os.fspath(folder), detail=False)
+        # A bucket lists a file, or a folder's own marker, as if it were inside itself.
+        return sorted({path.partition(f"{key_of(folder)}/")[2].strip("/") for path in paths} - {""})
+    return []
+
+
+def exists(path: Place) -> bool:
+    if in_bucket(path):
+        return path.name in names_in(path.parent)
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        return bool(path.stat())
+    return False
+
+
+def make_folder(folder: Place) -> None:
+    if not in_bucket(folder):  # A bucket has none but those that its objects' names imply.
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def remove(path: Place) -> None:
+    """A file, if it is there."""
+    with contextlib.suppress(FileNotFoundError):
+        if not in_bucket(path):
+            return path.unlink()
+        with request(path) as bucket:
+            bucket.rm_file(key_of(path))
 
 
 def check_output(
@@ -116,8 +160,12 @@ def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> None
     and so is a bucket, where an object appears whole or not at all.
     """
     data = content.encode() if isinstance(content, str) else content
-    if in_bucket(path) or (os.path.exists(path) and not os.path.isfile(path)):
-        place(path).write_bytes(data)
+    if in_bucket(path):
+        with request(path) as bucket:
+            bucket.pipe_file(os.fspath(path), data)
+        return
+    if os.path.exists(path) and not os.path.isfile(path):
+        Path(path).write_bytes(data)
         return
     target = Path(os.path.realpath(path))
     draft = target.parent / f".{uuid.uuid4().hex}.tmp"

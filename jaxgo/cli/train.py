@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import jax
 import tyro
 
-from jaxgo._files import Place, place, resolved
+from jaxgo._files import Place, exists, place, resolved
 from jaxgo._machine import cores
 from jaxgo.cli._devices import use_cpu_devices
+from jaxgo.cli._hosts import join
 from jaxgo.cli._output import err, out, print_json, printable, progress_bar
 
 if TYPE_CHECKING:
@@ -134,7 +135,7 @@ def _advice(options: Options, trainer: "Trainer", weights: Place, step: str) -> 
     if hasattr(usual, "final_rate"):
         changes["learning.final_rate"] = f"{min(rate / 10, recipe.learning.final_rate):.2g}"
     names = (place(f"{resolved(folder)}-{number}") for number in itertools.count(2))
-    free = next(name for name in names if not name.exists())
+    free = next(name for name in names if not exists(name))
     if step:
         # The later steps look for this one in its usual folder.
         first, home = f"mv {shlex.join(map(str, (folder, free)))} && ", folder.parent
@@ -155,18 +156,8 @@ def _say(news: str) -> None:
 
 
 def _start_devices(options: Options) -> None:
-    if options.coordinator:
-        if not 0 <= options.process_id < options.processes:
-            raise ValueError(f"--process-id must be below --processes, {options.processes}")
-        jax.distributed.initialize(
-            options.coordinator,
-            options.processes,
-            options.process_id,
-            cluster_detection_method="deactivate",
-            coordinator_bind_address=options.coordinator,
-        )
-    elif options.distributed:
-        jax.distributed.initialize()
+    if options.coordinator or options.distributed:
+        join(options.coordinator or None, options.processes, options.process_id)
     else:
         # A power of two, and not too large, so that the usual batch sizes divide by it.
         use_cpu_devices(min(1 << cores().bit_length() - 1, 8))

@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from jaxgo._files import Place, local_copy, place
+from jaxgo._files import Place, local_copy, names_in, place, read_bytes
 
 FOLDER = "snapshots"
 
@@ -15,8 +15,8 @@ def path_of(run: Place, iteration: int) -> Place:
 
 def iterations(run: Place) -> list[int]:
     """Those that a run has kept, in order."""
-    paths = (run / FOLDER).iterdir() if (run / FOLDER).is_dir() else ()
-    return sorted(int(path.stem) for path in paths if re.fullmatch(r"\d+\.safetensors", path.name))
+    found = (re.fullmatch(r"(\d+)\.safetensors", name) for name in names_in(run / FOLDER))
+    return sorted(int(match[1]) for match in found if match)
 
 
 def file_of(name: str) -> str:
@@ -37,7 +37,7 @@ def komi_of(name: str) -> float | None:
     if not (found := _parts(name)):
         return None
     try:
-        return float(json.loads((found[0] / "recipe.json").read_bytes())["game.komi"])
+        return float(json.loads(read_bytes(found[0] / "recipe.json") or "")["game.komi"])
     except (ValueError, KeyError, TypeError):
         raise ValueError(f"the recipe.json of {found[0]} gives no komi") from None
 

@@ -55,7 +55,7 @@ def train(
 ) -> Run:
     """Train a network, as `jaxgo train` does, on the devices that JAX has. The same call resumes.
 
-    A `KeyboardInterrupt` saves the run, and is then raised again.
+    Any exception, as from `report` or Ctrl-C, saves the run and is then raised again.
 
     Args:
         recipe: An embedded recipe's name, a TOML file, or the folder of a run.
@@ -71,7 +71,7 @@ def train(
 
     Raises:
         ValueError: A setting or an output's shape is wrong, or the folder holds a run with another
-            recipe, network, loss or starts.
+            recipe, network, loss, starts or input files.
         Diverged: The weights were ruined.
     """
     if stop_at is not None and stop_at < 1:

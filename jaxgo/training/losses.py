@@ -10,7 +10,7 @@ from jaxgo.go.state import on_board, point_count
 from jaxgo.nets.protocol import Outputs
 from jaxgo.training.data.batch import Batch
 from jaxgo.training.optimiser import Learning
-from jaxgo.training.trainer import Metrics
+from jaxgo.training.trainer import Mean, Metrics
 
 OF_RESULT = ("value_loss", "ownership_loss", "score_loss")  # these need to know how a game ended
 
@@ -50,7 +50,7 @@ def of_heads(weights: HeadWeights, outputs: Outputs, batch: Batch) -> tuple[Arra
     return means["policy_loss"] + sum(
         getattr(weights, f"{head}_weight") * means.get(f"{head}_loss", 0)
         for head in ("value", "ownership", "score", "reply")
-    ), means
+    ), means | {name: Mean(means[name], known.mean()) for name in OF_RESULT if name in means}
 
 
 def tanh_cross_entropy(output: Array, target: Array) -> Array:

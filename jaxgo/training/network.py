@@ -26,7 +26,7 @@ from jaxgo.training.data.batch import Batch, turned
 from jaxgo.training.optimiser import optimiser
 from jaxgo.training.recipe import Dtype, Section
 from jaxgo.training.run.divergence import root_mean_square
-from jaxgo.training.trainer import DEVICES, Given, Metrics, Model, Source, Trainer
+from jaxgo.training.trainer import DEVICES, Given, Mean, Metrics, Model, Source, Trainer
 
 Loss = Callable[[nets.Outputs, Batch], tuple[Array, Metrics]]
 
@@ -67,6 +67,7 @@ class NetworkModel(Model):
         komis: Gives what the weights' file should say of the komi that they learned.
     """
 
+    follows_recipe = False
     komis: Callable[[], dict[str, float]] = dict
 
     def __init__(self, recipe: Any, network: nnx.Module) -> None:
@@ -130,7 +131,11 @@ class NetworkModel(Model):
             if batch.weight is not None:  # An empty buffer gives blank positions.
                 added = jnp.where(batch.weight.any(), added, 0)
             total, metrics = total + added, metrics | {"extra_loss": added}
-        return total, metrics | {"loss": total}
+        metrics |= {"loss": total}
+        if batch.weight is None:
+            return total, metrics
+        counts = batch.weight.any().astype(jnp.float32)
+        return total, {k: x if isinstance(x, Mean) else Mean(x, counts) for k, x in metrics.items()}
 
     def gradient(
         self, loss: Loss, extra: Any, key: Array, params: Any, batch: Batch
@@ -177,6 +182,8 @@ class NetworkModel(Model):
 
 class OwnModel(NetworkModel):
     """One of our networks, of the recipe's shape: from scratch, or from `network.start_from`."""
+
+    follows_recipe = True
 
     def __init__(self, recipe: Any, architecture: Any) -> None:
         super().__init__(recipe, network := blank(architecture))

@@ -23,8 +23,12 @@ class Learning(Section):
     optimiser: Literal["muon", "adam", "sgd"] = "muon"
     rate: float = Field(default=0.003, ge=0)
     final_rate: float = Field(default=0.0003, ge=0)
+    warm_up: int = Field(default=50, ge=0)
     weight_decay: float = Field(default=0.01, ge=0)
     symmetries: bool = True
+
+    def usual_warm_up(self, updates: int) -> int:
+        return min(50, updates // 4 + 1)
 
 
 def optimiser(learning: Learning, iterations: int, dense: bool = False) -> Optimiser:
@@ -34,9 +38,10 @@ def optimiser(learning: Learning, iterations: int, dense: bool = False) -> Optim
     recipes' own networks have dense layers only for pooling and heads, and were tuned without.
     """
     steps = iterations * learning.updates
-    warm_up = optax.linear_schedule(learning.rate / 50, learning.rate, min(50, steps // 4 + 1))
-    decay = optax.linear_schedule(learning.rate, learning.final_rate, steps - steps // 2)
-    rate = optax.join_schedules([warm_up, decay], [steps // 2])
+    decay = optax.linear_schedule(
+        learning.rate, learning.final_rate, steps - steps // 2, steps // 2
+    )
+    rate = warmed_up(decay, learning.warm_up, first=1 / 50)
     if learning.optimiser == "muon":
         update = optax.contrib.muon(
             rate,
@@ -51,6 +56,12 @@ def optimiser(learning: Learning, iterations: int, dense: bool = False) -> Optim
     else:
         update = optax.chain(optax.add_decayed_weights(learning.weight_decay), optax.sgd(rate, 0.9))
     return Optimiser(optax.chain(optax.clip_by_global_norm(5.0), update), rate)
+
+
+def warmed_up(rate: optax.Schedule, updates: int, first: float) -> optax.Schedule:
+    """The schedule times a factor that rises from `first` to 1 over so many updates."""
+    factor = optax.linear_schedule(first, 1.0, updates) if updates else optax.constant_schedule(1)
+    return lambda done: rate(done) * factor(done)
 
 
 def as_matrix(place: jax.tree_util.KeyPath, weights: Array, dense: bool) -> Any:

@@ -27,6 +27,7 @@ Table = dict[str, Any]
 Dtype = Literal["float32", "bfloat16"]
 _Section = TypeVar("_Section", bound="Section")
 
+_WARM_UP = "learning.warm_up"
 _WANTED = {  # by pydantic's name for the fault
     "int_type": "a whole number",
     "float_type": "a number",
@@ -71,12 +72,14 @@ class Recipe(Section):
     def derived(self) -> Table:
         """The defaults that follow from other settings, so that changing one keeps it sound."""
         learning: Any = getattr(self, "learning", None)
-        if not hasattr(learning, "final_rate"):
-            return {}
-        usual = type(learning)()
-        return {
-            "learning.final_rate": float(f"{usual.final_rate * learning.rate / usual.rate:.6g}")
-        }
+        defaults: Table = {}
+        if hasattr(learning, "warm_up"):
+            defaults[_WARM_UP] = learning.usual_warm_up(self.iterations * learning.updates)
+        if hasattr(learning, "final_rate"):
+            usual = type(learning)()
+            final = usual.final_rate * learning.rate / usual.rate
+            defaults["learning.final_rate"] = float(f"{final:.6g}")
+        return defaults
 
     def check(self, is_new: bool) -> None:
         """Refuse settings that do not go together."""
@@ -207,7 +210,9 @@ def checked(kind: type[Recipe], table: Table, stored: Table, prefix: str = "") -
     """A table's recipe. A run that is resumed keeps the defaults that it has `stored`."""
     defaults = build(kind, table, prefix).derived()
     if stored:
-        defaults = {name: stored[name] for name in defaults if name in stored}
+        # A run that has not stored one had the field's own default, but the derived warm-up.
+        kept = defaults.keys() & {*stored, _WARM_UP}
+        defaults = {name: stored.get(name, defaults[name]) for name in kept}
     recipe = build(kind, defaults | table, prefix)
     recipe.check(is_new=not stored)
     return recipe

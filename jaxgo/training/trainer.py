@@ -19,11 +19,18 @@ from jax import Array, lax
 
 DEVICES = "devices"  # the mesh's one axis
 
-Metrics = dict[str, Array]
+Metrics = dict[str, Any]  # arrays, and `Mean`s
 # (key, the update's number, params) -> this device's share of a batch
 Draw = Callable[[Array, Array, Any], Any]
 # (key, params, batch) -> the weights' gradient; the params with new batch statistics; metrics
 Gradient = Callable[[Array, Any, Any], tuple[Any, Any, Metrics]]
+
+
+class Mean(NamedTuple):
+    """A metric of only some positions, devices or updates. With none, a run leaves it out."""
+
+    total: Array
+    weight: Array
 
 
 class Given(NamedTuple):
@@ -55,6 +62,7 @@ class Model(abc.ABC):
     """What is trained. Its `params` are a pytree: the weights, and any batch statistics."""
 
     file = "weights.safetensors"
+    follows_recipe = True  # whether the `[network]` section gives its shape
     large_weights = 1.0  # a root mean square beyond which weights are suspect
 
     @abc.abstractmethod
@@ -105,6 +113,10 @@ class Source(abc.ABC):
         """What the user should know about the data. Asked after `load`."""
         return []
 
+    def inputs(self) -> dict[str, Any]:
+        """The arrays that `load` read from each setting's files. A resumed run needs the same."""
+        return {}
+
     def game_keys(self) -> np.ndarray:
         """The records that it draws on, as `provenance` knows them. Asked after `load`."""
         return np.zeros(0, np.uint32)
@@ -144,6 +156,15 @@ class Trainer:
     given: Given = Given()  # noqa: RUF009
     credit: str = ""
 
+    @property
+    def unused(self) -> set[str]:
+        """The settings whose place something else has taken, which the run does not record."""
+        table = self.recipe.table()
+        unused = {"game.size"} if table.get("game.sizes") else set()
+        if not self.model.follows_recipe:
+            unused |= {name for name in table if name.startswith("network.")}
+        return unused - {"network.dtype", "network.start_from"}
+
     def init(self, key: Array, params: Any, data: Any) -> TrainState:
         source_key, model_key = jax.random.split(key)
         params = self.model.init(model_key) if params is None else params
@@ -176,7 +197,10 @@ class Trainer:
         # The optimiser's own count, which stands still while updates are dropped.
         counts = optax.tree.get_all_with_path(before[1], "count")
         rate = self.optimiser.rate(counts[0][1]) * (1 if is_ready is None else is_ready)
-        return state, {**learned, **collected, "gradient_norm": norms.mean(), "learning_rate": rate}
+        norm: Any = norms.mean()
+        if isinstance(loss := learned.get("loss"), Mean):
+            norm = Mean(norm * loss.weight, loss.weight)
+        return state, {**learned, **collected, "gradient_norm": norm, "learning_rate": rate}
 
 
 def gradient_of(loss: Callable[[Any, Any], tuple[Array, Metrics]]) -> Gradient:
@@ -187,6 +211,12 @@ def gradient_of(loss: Callable[[Any, Any], tuple[Array, Metrics]]) -> Gradient:
         return slopes, params, metrics
 
     return gradient
+
+
+def measured_in(metrics: Metrics) -> dict[str, float]:
+    """As numbers on the host, less the means of nothing."""
+    pairs = {k: x if isinstance(x, Mean) else (x, 1) for k, x in jax.device_get(metrics).items()}
+    return {name: float(total / weight) for name, (total, weight) in pairs.items() if weight}
 
 
 def share(total: int) -> int:

@@ -12,13 +12,20 @@ from jaxgo._files import place
 class Bucket(fsspec.AbstractFileSystem):
     """It has no folders of its own, no append and no rename. An object appears on closing."""
 
-    protocol, cachable = "gs", False
+    protocol, cachable, error = "gs", False, OSError
 
     def __init__(self):
         super().__init__()
-        self.objects = {}
+        self.objects, self.requests, self.failing = {}, 0, ()
+
+    def count(self):
+        """The requests whose numbers are `failing` raise `error`."""
+        self.requests += 1
+        if self.requests in self.failing:
+            raise self.error("503 Service Unavailable")
 
     def ls(self, path, detail=True, **_):
+        self.count()
         prefix = f"{self._strip_protocol(path)}/".lstrip("/")
         inside = (name.removeprefix(prefix) for name in self.objects if name.startswith(prefix))
         if not (names := sorted({prefix + name.partition("/")[0] for name in inside})):
@@ -28,6 +35,7 @@ class Bucket(fsspec.AbstractFileSystem):
         return rows if detail else names
 
     def _open(self, path, mode="rb", **_):
+        self.count()
         if mode == "rb":
             if path not in self.objects:
                 raise FileNotFoundError(path)
@@ -44,6 +52,7 @@ class Bucket(fsspec.AbstractFileSystem):
         return Upload()
 
     def rm_file(self, path):
+        self.count()
         self.objects.pop(path, None)
 
     def mv(self, *_, **__):
@@ -52,11 +61,14 @@ class Bucket(fsspec.AbstractFileSystem):
 
 @pytest.fixture
 def bucket(monkeypatch, tmp_path):
-    """`gs://` leads to a `Bucket`, and never to the network. Nothing may land on the disk."""
+    """`gs://` leads to a `Bucket`, and never to the network. Nothing may land on the disk.
+
+    A path's own methods would lead to TensorFlow's `gfile` where that is installed, so they fail.
+    """
     stand_in = Bucket()
-    monkeypatch.setenv("EPATH_USE_TF", "0")
+    monkeypatch.setattr(type(place("gs://stand-in")), "_backend", None)
     monkeypatch.setattr(backend.fsspec_backend, "_get_filesystem", lambda name: stand_in)
-    assert place("gs://stand-in")._backend.fs("gs://stand-in") is stand_in
+    assert backend.fsspec_backend.fs("gs://stand-in") is stand_in
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")
     yield stand_in

@@ -1,14 +1,7 @@
-"""Several devices and several processes. The processes talk over loopback only."""
-
-import json
-import os
-import signal
-import socket
-import subprocess
+"""Several devices in one process."""
 
 import pytest
 
-from tests.diagrams import same
 from tests.processes import JAXGO, python, run
 from tests.training.runs import TINY, result
 
@@ -67,41 +60,3 @@ def test_a_checkpoint_from_four_devices_resumes_on_one(tmp_path):
     assert "resuming after iteration 2" in train(tmp_path, 1)
     games = [row["games"] for row in result(tmp_path)[1]]
     assert len(games) == 4 and games == sorted(set(games))
-
-
-def start_two(folder):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    flags = ["--out", str(folder), "--set", "checkpoint_seconds=0", "--set", "iterations=12"]
-    flags += ["--json", "--coordinator", address, "--processes", "2"]
-    env = {**os.environ, "JAX_NUM_CPU_DEVICES": "1", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "env": env}
-    return [
-        subprocess.Popen([*JAXGO, "train", TINY, *flags, "--process-id", n], **pipes) for n in "01"
-    ]
-
-
-def finish(processes):
-    try:
-        outputs = [process.communicate(timeout=600)[0] for process in processes]
-        assert [process.returncode for process in processes] == [0, 0], outputs
-        return outputs[0]
-    finally:
-        for process in processes:
-            process.kill()
-
-
-def test_two_processes_resume_bit_for_bit_after_one_is_killed(tmp_path):
-    finish(start_two(tmp_path / "whole"))
-    first, second = start_two(tmp_path / "cut")
-    try:
-        next(x for x in first.stdout if x.startswith("{") and json.loads(x)["iteration"] == 3)
-        second.send_signal(signal.SIGKILL)
-    finally:
-        # The survivor would stop by itself, but only after JAX's heartbeat has timed out.
-        for process in (first, second):
-            process.kill()
-            process.communicate()
-    assert "resuming after iteration" in finish(start_two(tmp_path / "cut"))
-    assert same(result(tmp_path / "cut"), result(tmp_path / "whole"))

@@ -7,8 +7,9 @@ from flax import nnx
 import jaxgo
 from jaxgo import _tensors, nets, training
 from jaxgo.go.evaluation import Evaluation
-from jaxgo.training import methods
+from jaxgo.training import methods, recipe
 from jaxgo.training.methods.distil import labels, student
+from jaxgo.training.run import identity
 from tests import katago_files
 
 TINY = {"iterations": 4, "positions.boards": ["5"], "positions.games": [16], "positions.rounds": 2}
@@ -90,3 +91,20 @@ def test_your_own_network_learns_a_shipped_ones_moves(tmp_path):
     )
     assert np.abs(after - taught).sum() < 0.8 * np.abs(before - taught).sum()
     assert run.network.largest_komi == 11.5
+
+
+def test_a_run_knows_its_teacher_by_the_weights_in_its_file(tmp_path):
+    def hashes(seed):
+        nets.save(nets.Network(nets.Architecture((5, 5), 1, 4), rngs=nnx.Rngs(seed)), file)
+        trainer = methods.trainer_of(recipe.read("distil-cpu", settings), {})
+        trainer.source.load()
+        return identity.checked_inputs(tmp_path, trainer)
+
+    file = tmp_path / "teacher.safetensors"
+    settings = TINY | {"teacher.network": str(file), "network.kind": "resnet"}
+    identity.note(tmp_path, {}, first := hashes(0), 0)
+    (tmp_path / "checkpoints" / "1").mkdir(parents=True)
+    (tmp_path / "checkpoints" / "1" / "notes.json").touch()
+    assert hashes(0) == first
+    with pytest.raises(ValueError, match=r"teacher.network \(.*teacher.safetensors\) has changed"):
+        hashes(1)

@@ -1,5 +1,7 @@
 """Runs stop, resume and survive."""
 
+import contextlib
+import dataclasses
 import errno
 import json
 import shlex
@@ -13,8 +15,9 @@ import numpy as np
 import pytest
 
 from jaxgo import Rules, nets, players, sgf
-from jaxgo._files import place
+from jaxgo._files import place, write_atomically
 from jaxgo.cli._main import main
+from jaxgo.players import snapshots
 from jaxgo.training import methods
 from jaxgo.training.run import checkpoints, divergence, folder, loop, metrics
 from jaxgo.training.run.program import Program
@@ -36,7 +39,7 @@ def train():
     trainer = methods.trainer_for(TINY, ["checkpoint_seconds=0"])
     program = Program(trainer)
 
-    def run(path, stop_at=None, report=lambda row: None, news=None):
+    def run(path, stop_at=None, report=lambda row: None, news=None, trainer=trainer):
         say = (news if news is not None else []).append
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(loop, "Program", lambda _: program)
@@ -88,14 +91,21 @@ def test_a_signal_saves_and_the_run_goes_on_bit_for_bit(
     assert same(result(tmp_path), result(whole))
 
 
+@pytest.mark.parametrize("runs_ahead", [False, True])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, KeyError, SystemExit])
 @pytest.mark.parametrize("moment", ["in a step", "in a report"])
-def test_an_interrupt_saves_and_is_raised_again(train, whole, tmp_path, monkeypatch, moment):
+def test_an_exception_saves_and_is_raised_again(
+    train, whole, tmp_path, monkeypatch, moment, error, runs_ahead
+):
+    monkeypatch.setattr(loop, "can_run_ahead", lambda _: runs_ahead)
+    rarely = train.trainer.recipe.model_copy(update={"checkpoint_seconds": 300.0})
+    trainer = dataclasses.replace(train.trainer, recipe=rarely)
     handlers = []
 
     def interrupt(row):
         handlers.append(signal.getsignal(signal.SIGINT))
         if len(handlers) == 3 - (moment == "in a report"):
-            raise KeyboardInterrupt
+            raise error
 
     def step(state, data, step=train.program.step):
         if moment == "in a step":
@@ -103,11 +113,94 @@ def test_an_interrupt_saves_and_is_raised_again(train, whole, tmp_path, monkeypa
         return step(state, data)
 
     monkeypatch.setattr(train.program, "step", step)
-    with pytest.raises(KeyboardInterrupt):
-        train(tmp_path, report=interrupt if moment == "in a report" else print)
+    with pytest.raises(error):
+        train(tmp_path, report=interrupt if moment == "in a report" else print, trainer=trainer)
     assert set(handlers) == {signal.getsignal(signal.SIGINT)}
     assert folder.progress(tmp_path) == 2 and train(tmp_path) == 4
     assert same(result(tmp_path), result(whole))
+
+
+def test_an_evaluation_that_fails_loses_no_iteration(train, whole, tmp_path):
+    broken = dataclasses.replace(train.trainer, evaluate=lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        train(tmp_path, trainer=broken)
+    assert folder.progress(tmp_path) == 1 and train(tmp_path) == 4
+    assert same(result(tmp_path), result(whole))
+
+
+def test_an_iteration_is_dispatched_before_the_last_is_read(train, whole, tmp_path, monkeypatch):
+    events = []
+
+    def step(state, data, step=train.program.step):
+        events.append("step")
+        return step(state, data)
+
+    monkeypatch.setattr(loop, "can_run_ahead", lambda _: True)
+    monkeypatch.setattr(train.program, "step", step)
+    train(tmp_path, report=lambda row: events.append(row["iteration"]))
+    assert events == ["step", 1, "step", "step", 2, "step", 3, 4]  # 1 and 4 are evaluated
+    assert same(result(tmp_path), result(whole))
+
+
+def test_an_iteration_with_nothing_to_learn_has_no_loss(train, tmp_path, monkeypatch):
+    def step(state, data, step=train.program.step):
+        """No game will seem to have ended, as their count wraps round."""
+        replay = state.sharded.replay
+        replay = replay._replace(finished=replay.finished * 0 + np.iinfo(np.int32).max)
+        return step(state._replace(sharded=state.sharded._replace(replay=replay)), data)
+
+    monkeypatch.setattr(train.program, "step", step)
+    train(tmp_path, stop_at=1, report=metrics.reporter(print, 1))
+    [row] = folder.read_metrics(tmp_path)
+    assert row["positions"] == row["learning_rate"] == 0
+    assert not [name for name in row if name.startswith(("loss", "policy", "value", "gradient"))]
+
+
+@pytest.mark.parametrize("error", [TypeError, KeyError])
+def test_a_fault_of_ours_in_reading_is_not_taken_for_damage(
+    train, whole, tmp_path, monkeypatch, error
+):
+    def load(*_, load=np.load, **__):
+        monkeypatch.setattr(np, "load", load)
+        raise error
+
+    shutil.copytree(whole, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setattr(np, "load", load)
+    with pytest.raises(error):
+        train(tmp_path)
+    assert folder.saved_iterations(tmp_path) == [4, 3, 2]
+
+
+class HttpError(Exception):
+    """As gcsfs raises, and TensorFlow: no `OSError`."""
+
+
+@pytest.mark.parametrize(("error", "length"), [(OSError, 1), (HttpError, 1000)])
+def test_no_failed_request_to_a_bucket_loses_a_checkpoint(train, whole, bucket, error, length):
+    """Each request of a resume, a save and a prune fails in turn: alone, or with all after it."""
+
+    def checkpoint(number):
+        return {k: x for k, x in bucket.objects.items() if f"/checkpoints/{number}/" in k}
+
+    home, quick = (
+        place("gs://stand-in/a"),
+        dataclasses.replace(train.trainer, illustrate=lambda *_: None),
+    )
+    train(home, stop_at=3)
+    before, third, bucket.error, bucket.requests = dict(bucket.objects), checkpoint(3), error, 0
+    train(home, trainer=quick)
+    requests, fourth = bucket.requests, checkpoint(4)
+    assert requests > 30 and folder.saved_iterations(home) == [4, 3, 2]
+    for number in range(1, requests + 1):
+        bucket.objects, bucket.requests = dict(before), 0
+        bucket.failing = range(number, number + length)
+        with contextlib.suppress(OSError):
+            train(home, trainer=quick)
+        bucket.failing = ()
+        assert checkpoint(3) == third and folder.saved_iterations(home)[:2] in ([3, 2], [4, 3])
+        assert folder.progress(home) == 3 or checkpoint(4).keys() == fourth.keys()
+        assert result(home)[1][:3] == result(whole)[1][:3]
+        assert not any("damaged" in name for name in bucket.objects)
 
 
 @pytest.mark.parametrize("damage", ["truncated", "flipped", "half saved"])
@@ -168,7 +261,7 @@ def test_weights_that_are_ruined_but_finite_are_not_kept(
             state = state._replace(params=jax.tree.map(lambda x: x * factor, state.params))
             metrics = {**metrics, "exploded": metrics["finite"] & (factor > 4)}
         elif len(seen) > spoilt:
-            metrics = {**metrics, "policy_loss": metrics["policy_loss"] + 100}
+            metrics = {**metrics, "policy_loss": metrics["policy_loss"].total + 100}
         return state, metrics
 
     monkeypatch.setattr(train.program, "step", step)
@@ -258,6 +351,7 @@ def test_a_run_in_a_bucket_resumes_past_a_damaged_checkpoint(train, whole, bucke
     bucket.objects["stand-in/runs/a/checkpoints/3/shared.npz"] = b"cut short"
     train(home, news=news)
     assert news[-1] == "resuming after iteration 2" and same(result(home), result(whole))
+    assert b"cut short" in bucket.objects.values()  # It was moved aside.
     assert folder.names_in(home / "checkpoints") == ["2", "3", "4"]
     assert folder.names_in(home / "snapshots") == ["1.safetensors", "4.safetensors"]
     with pytest.raises(SystemExit, match=r"gs://stand-in/runs/a holds a run with another recipe"):
@@ -321,19 +415,38 @@ def test_a_folder_with_other_files_is_left_alone(train, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
 
 
+def test_a_run_does_not_resume_after_a_file_that_it_learns_from_has_changed(
+    train, tmp_path, monkeypatch
+):
+    def with_weights(value):
+        arrays = {"network.start_from": np.full(3, value)}
+        monkeypatch.setattr(train.trainer.source, "inputs", lambda: arrays)
+
+    with_weights(1.0)
+    train(tmp_path, stop_at=1)
+    assert train(tmp_path, stop_at=2) == 2
+    with_weights(2.0)
+    with pytest.raises(ValueError, match=r"network.start_from .* has changed since"):
+        train(tmp_path)
+    folder.write_json(tmp_path / "run.json", {})  # as the message offers, and as stored runs are
+    assert train(tmp_path) == 4
+
+
 def test_a_changed_recipe_is_refused(whole):
     with pytest.raises(SystemExit, match=r"learning.rate was 0.003 and is now 0.1"):
         main(["train", TINY, "--out", str(whole), "--set", "learning.rate=0.1"])
 
 
-def test_a_run_of_format_1_resumes(train, tmp_path):
-    shutil.unpack_archive(SAMPLES / "run-format-1.tar.gz", tmp_path, filter="data")
+@pytest.mark.parametrize("sample", ["run-format-1.tar.gz", "run-format-2.tar.gz"])
+def test_a_stored_run_resumes(train, tmp_path, sample):
+    shutil.unpack_archive(SAMPLES / sample, tmp_path, filter="data")
     stored, news = result(tmp_path)[0], []
     (tmp_path / "weights.safetensors").unlink()
     train(tmp_path, stop_at=2, news=news)
     assert news == ["resuming after iteration 2"]
     assert same(result(tmp_path)[0], stored)
     assert train(tmp_path) == 4
+    assert nets.load(snapshots.file_of(f"{tmp_path}@{1 if '2' in sample else 4}")).largest_komi
 
 
 def test_a_stored_run_keeps_the_defaults_that_it_ran_with(tmp_path):
@@ -386,7 +499,7 @@ def test_plot_gives_ratings_their_intervals_and_seeds_one_colour(bucket, monkeyp
         settings = {"seed": seed, "selfplay.games": 2, "selfplay.moves": moves}
         folder.write_json(run / "recipe.json", settings | {"evaluation.games": 400})
         row = {"iteration": 7, "win_rate_vs_x": 0.5, "elo_vs_x": 0.0}
-        (run / "metrics.jsonl").write_text(json.dumps(row))
+        write_atomically(run / "metrics.jsonl", json.dumps(row))
     with pytest.raises(SystemExit, match=r"^0$"):
         main(["plot", *map(str, runs), "--against", "positions", "--only", "elo"])
     assert len(drawn) == 1

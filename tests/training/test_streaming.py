@@ -12,6 +12,7 @@ from jaxgo.training import methods
 from jaxgo.training.data import dataset, positions
 from jaxgo.training.data.collecting import collect
 from jaxgo.training.methods import supervised
+from jaxgo.training.trainer import measured_in
 from tests.diagrams import same, stones
 from tests.processes import python
 from tests.training.games import random_game, record_of
@@ -86,4 +87,7 @@ def test_examples_have_their_games_result_for_their_own_mover():
     params = jax.jit(trainer.model.init)(jax.random.key(0))
     unknown = jax.tree.map(lambda x: x[1], found)
     losses = jax.jit(trainer.gradient)(jax.random.key(0), params, unknown)[2]
-    assert losses["policy_loss"] > 0 == losses["value_loss"] == losses["score_loss"]
+    assert losses["policy_loss"].total > 0 == losses["value_loss"].total
+    assert measured_in(losses).keys() & {"policy_loss", "value_loss", "score_loss"} == {
+        "policy_loss"
+    }

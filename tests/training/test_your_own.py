@@ -14,7 +14,7 @@ import jaxgo
 from jaxgo import nets, training
 from jaxgo.cli._main import main
 from jaxgo.training import methods, optimiser, recipe
-from jaxgo.training.run import loop
+from jaxgo.training.run import folder, loop
 from jaxgo.training.run.program import Program
 from jaxgo.training.trainer import Given
 from tests.diagrams import same
@@ -155,6 +155,35 @@ def test_a_network_with_no_lead_is_trained_without_the_score_utility():
     table = recipe.read(TINY, {"selfplay.score_utility": 0.3})
     (note,) = methods.trainer_of(table, {}, Given(Mine(size=3))).source.caveats()
     assert "score_utility" in note and not methods.trainer_of(table, {}).source.caveats()
+
+
+def test_a_run_records_no_setting_that_it_does_not_use(tmp_path):
+    def recorded(name, changes, *given):
+        trainer = methods.trainer_of(recipe.read(TINY, changes), {}, Given(*given))
+        with folder.claim(tmp_path / name, trainer.recipe.table(), trainer.unused):
+            return folder.stored_settings(tmp_path / name)
+
+    plain, mixed = recorded("plain", {}), recorded("mixed", {"game.sizes": [2, 3]})
+    shape = {f"network.{key}" for key in ("blocks", "channels", "planes", "pooling")}
+    assert plain.keys() - recorded("own", {}, Mine(size=3)).keys() == shape
+    assert plain.keys() - mixed.keys() == {"game.size"}
+    again = methods.trainer_of(recipe.changed("mixed", mixed), mixed)
+    assert again.recipe.game.sizes == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "rates"),
+    [
+        ({}, {0: 0.02, 25: 0.51, 50: 1, 200: 1, 300: 0.55, 400: 0.1}),
+        ({"learning.warm_up": 0}, {0: 1}),
+        ({"learning.warm_up": 100}, {50: 0.51, 100: 1}),
+        ({"iterations": 4}, {0: 0.02, 3: 1, 4: 1}),
+    ],
+)
+def test_the_rate_warms_up_as_the_recipe_says(changes, rates):
+    table = recipe.read(TINY, {"iterations": 200, "learning.rate": 1.0}, changes)
+    rate = methods.trainer_of(table, {}).optimiser.rate
+    assert {done: float(rate(done)) for done in rates} == pytest.approx(rates, rel=1e-5)
 
 
 def test_muon_takes_a_transformers_matrices():

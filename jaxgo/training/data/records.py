@@ -144,6 +144,9 @@ class RecordSource(Source):
         self._chances = {part: _chances(self.games, part, game) for part in parts}
         return self._sample("validation", [0], settings.validation_positions, 1)
 
+    def inputs(self) -> dict[str, Any]:
+        return {"records.files": self.games.columns.moves}
+
     def game_keys(self) -> np.ndarray:
         return provenance.keys_of(self.games, self.games.part("training"))
 

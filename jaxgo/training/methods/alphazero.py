@@ -15,7 +15,16 @@ from jaxgo.training import losses, recipe, strength
 from jaxgo.training.data import replay
 from jaxgo.training.data.selfplay import Counters, Play, first_time, new_games, selfplay
 from jaxgo.training.network import NetworkModel, Residual, blind_loss, model_for, network_trainer
-from jaxgo.training.trainer import DEVICES, Collected, Given, Source, Trainer, TrainState, share
+from jaxgo.training.trainer import (
+    DEVICES,
+    Collected,
+    Given,
+    Mean,
+    Source,
+    Trainer,
+    TrainState,
+    share,
+)
 
 
 class SelfPlay(Play):
@@ -116,15 +125,15 @@ class SelfPlaySource(Source):
         ended, length, black_wins = lax.psum([x.sum(dtype=jnp.float32) for x in tallies], DEVICES)
         metrics = {
             "games": lax.psum(buffer.finished.sum(), DEVICES),
-            "game_length": length / jnp.maximum(ended, 1),
-            "black_win_rate": black_wins / jnp.maximum(ended, 1),
+            "game_length": Mean(length, ended),
+            "black_win_rate": Mean(black_wins, ended),
             "positions": lax.psum(counts[-1], DEVICES),
         }
         return Collected(
             state._replace(sharded=Actors(played.last, played.counters.opening, buffer)),
             lambda key, *_: replay.draw(buffer, counts, key, share(self._batch), how.value_lambda),
             metrics,
-            state.iteration >= how.learn_after if how.learn_after else None,
+            (state.iteration >= how.learn_after) & (metrics["positions"] > 0),
         )
 
 

@@ -21,6 +21,7 @@ from jaxgo._files import local_copy
 from jaxgo.territory import labelled, network, parameters, regions
 from jaxgo.territory.inputs import Inputs, inputs
 from jaxgo.training import recipe
+from jaxgo.training.optimiser import warmed_up
 from jaxgo.training.trainer import (
     Collected,
     Given,
@@ -60,7 +61,11 @@ class Learning(recipe.Section):
     nodes: int = Field(default=1024, ge=64)
     updates: int = Field(default=250, ge=1)
     rate: float = Field(default=0.004, ge=0)
+    warm_up: int = Field(default=100, ge=0)
     weight_decay: float = Field(default=0.05, ge=0)
+
+    def usual_warm_up(self, updates: int) -> int:
+        return min(100, updates // 10 + 1)
 
 
 class Recipe(recipe.Recipe):
@@ -114,9 +119,10 @@ class HardPositions(Source):
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._validation: dict[str, labelled.Games] = {}
+        self._boards: list[np.ndarray] = []
 
     def load(self) -> Positions:
-        random, parts = np.random.default_rng(self._recipe.seed), []
+        random, parts, self._boards = np.random.default_rng(self._recipe.seed), [], []
         for folder in map(os.path.expandvars, self._recipe.data.folders):
             everything = labelled.read(folder)
             if len((held := everything.part("validation")).records):
@@ -126,10 +132,14 @@ class HardPositions(Source):
                     f"{folder} has too few games: the training part has no settled one"
                 )
             parts += stages(games, self._recipe.data, random)
+            self._boards.append(games.boards)
         data = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
         if (most := max(data.nodes.max(), data.edges.max() // 2)) >= self._recipe.learning.nodes:
             raise ValueError(f"learning.nodes must be over {most}, to hold the largest position")
         return data
+
+    def inputs(self) -> dict[str, Any]:
+        return {"data.folders": self._boards}
 
     def init(self, key: Array, params: Any, data: Positions) -> tuple[None, Array]:
         return None, jnp.full((jax.device_count(), len(data.nodes)), _HARD, jnp.float32)
@@ -168,12 +178,10 @@ class HardPositions(Source):
 
 def trainer(recipe: Recipe, given: Given) -> Trainer:
     learning, steps = recipe.learning, recipe.iterations * recipe.learning.updates
-    warm_up = optax.linear_schedule(0, learning.rate, min(100, steps // 10 + 1))
-    decay = optax.linear_schedule(1, 0.01, steps - steps // 4, steps // 4)
-
-    def rate(step: Any) -> Any:
-        return warm_up(step) * decay(step)
-
+    decay = optax.linear_schedule(
+        learning.rate, learning.rate / 100, steps - steps // 4, steps // 4
+    )
+    rate = warmed_up(decay, learning.warm_up, first=0.0)
     stacked = optax.contrib.MuonDimensionNumbers(1, 2)
     muon = optax.contrib.muon(
         rate,

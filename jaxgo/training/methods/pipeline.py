@@ -6,14 +6,13 @@ from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
-import jax
-from jax.experimental.multihost_utils import sync_global_devices
 from pydantic import Field
 
-from jaxgo._files import Place, local_copy, resolved, write_atomically
+from jaxgo._files import Place, exists, local_copy, resolved, write_atomically
 from jaxgo.training import methods, recipe
 from jaxgo.training.data import dataset
 from jaxgo.training.data.records import Records
+from jaxgo.training.run import hosts
 from jaxgo.training.run.folder import claim, progress, stored_settings
 from jaxgo.training.trainer import Model, Trainer
 
@@ -48,21 +47,23 @@ def steps(
     recipes = {step: recipe_of(step, table, shared, home, source) for step in _STEPS}
     _check_order(recipes, folder)
     games = None
-    if jax.process_index() == 0 and not (is_sgf and (folder / GAMES).exists()):
-        games = whole.records.open(whole.game.rules.size)
+    hosts.check_shared(folder)
+    with hosts.together():
+        if hosts.leads() and not (is_sgf and exists(folder / GAMES)):
+            games = whole.records.open(whole.game.rules.size)
 
     # With the steps' own settings, the folder is enough to resume from.
     own = {key: value for key, value in table.items() if key not in shared}
-    with (
-        claim(folder, whole.table() | own) if jax.process_index() == 0 else contextlib.nullcontext()
-    ):
-        if games and is_sgf:
-            with tempfile.TemporaryDirectory() as drafts:
-                dataset.save(games, draft := Path(drafts, GAMES))
-                write_atomically(source, draft.read_bytes())
-            say(f"{sum(games.counts):,} games are in {folder / GAMES}")
+    with contextlib.ExitStack() as stack:
+        with hosts.together():
+            if hosts.leads():
+                stack.enter_context(claim(folder, whole.table() | own))
+            if games and is_sgf:
+                with tempfile.TemporaryDirectory() as drafts:
+                    dataset.save(games, draft := Path(drafts, GAMES))
+                    write_atomically(source, draft.read_bytes())
+                say(f"{sum(games.counts):,} games are in {folder / GAMES}")
         del games
-        sync_global_devices("records")
         for step, settings in recipes.items():
             yield step, methods.module_of(step).trainer(settings, methods.NOTHING)
 

@@ -99,6 +99,9 @@ class Rivals(Source):
     def load(self) -> Any:
         return self._critic and self._critic.params
 
+    def inputs(self) -> dict[str, Any]:
+        return {"network.start_from": self.model.params, "baseline.value": self.load()}
+
     def init(self, key: Array, params: Any, data: Any) -> tuple[Any, None]:
         return jax.tree.map(lambda x: jnp.stack([x] * self._recipe.selfplay.pool), params), None
 

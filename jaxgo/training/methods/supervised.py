@@ -16,7 +16,7 @@ from jaxgo.training.data.batch import Batch
 from jaxgo.training.data.dataset import NO_RESULT
 from jaxgo.training.data.records import Records, RecordSource, as_recorded
 from jaxgo.training.network import Residual, blind_loss, model_for, network_trainer
-from jaxgo.training.trainer import Given, Metrics, Trainer
+from jaxgo.training.trainer import Given, Metrics, Trainer, measured_in
 
 _FINAL_PLAYOUTS = 16
 _VALIDATION_BATCH = 64
@@ -61,13 +61,10 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
     loss = functools.partial(losses.of_heads, recipe.learning)
 
     @jax.jit
-    def validate(params: Any, draw: positions.Draw) -> tuple[Metrics, Array]:
-        """The mean of each metric, and the share of the positions whose result is known."""
-
-        def measure(chosen: Array) -> tuple[Metrics, Array]:
+    def validate(params: Any, draw: positions.Draw) -> Metrics:
+        def measure(chosen: Array) -> Metrics:
             batch, network = jax.tree.map(lambda x: x[chosen], examples), model.network(params)
-            metrics = model.measure(loss, given.loss, network, batch, jnp.zeros_like(chosen))[1]
-            return metrics, batch.has_result.mean()
+            return model.measure(loss, given.loss, network, batch, jnp.zeros_like(chosen))[1]
 
         examples = positions.flattened(examples_of(jax.random.key(0), draw))
         shape = (-(-draw.numbers.size // _VALIDATION_BATCH), _VALIDATION_BATCH)
@@ -75,13 +72,8 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
         return jax.tree.map(jnp.mean, measured)
 
     def evaluate(key: Array, params: Any, data: positions.Draw) -> dict[str, float]:
-        means, known = jax.device_get(validate(params, data))
-        held_out = {
-            f"validation_{name}": float(mean / known if name in losses.OF_RESULT else mean)
-            for name, mean in means.items()
-            if known or name not in losses.OF_RESULT
-        }
-        return held_out | matches(key, params)
+        means = measured_in(validate(params, data))
+        return {f"validation_{name}": mean for name, mean in means.items()} | matches(key, params)
 
     more: Any = {"blind_losses": blind_loss(recipe), "illustrate": matches.write_sample}
     return network_trainer(recipe, given, model, source, loss, evaluate=evaluate, **more)

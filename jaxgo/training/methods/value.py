@@ -92,6 +92,9 @@ class Outcomes(Source):
     def load(self) -> Any:
         return self._policies
 
+    def inputs(self) -> dict[str, Any]:
+        return {"selfplay.policy": self._policies[1], "selfplay.opening_policy": self._policies[0]}
+
     def init(self, key: Array, params: Any, data: Any) -> tuple[None, Labelled]:
         shape = (self._recipe.selfplay.games, self._recipe.selfplay.window)
         blank = Labelled(without_history(self._start), jnp.float32(0), jnp.bool(False))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxgo._files import Place, check_output, write_atomically
+from jaxgo._files import Place, check_output, exists, read_bytes, write_atomically
 from jaxgo.arena.ratings import elo
 from jaxgo.training.run.folder import METRICS, given_marks, read_metrics, stored_settings
 
@@ -22,7 +22,11 @@ def default_path(folders: Sequence[Place], against: str, only: str = "") -> Plac
     names = itertools.chain(["curves"], (f"curves-{number}" for number in itertools.count(2)))
     paths = (folders[0] / f"{name}.png" for name in names)
     mark = _mark(folders, against + only).encode()
-    return next(p for p in paths if not p.exists() or (p.is_file() and mark in p.read_bytes()))
+    return next(
+        p
+        for p in paths
+        if not exists(p) or (not os.path.isdir(p) and mark in (read_bytes(p) or b""))
+    )
 
 
 def _mark(folders: Sequence[Place], against: str) -> str:
@@ -78,7 +82,7 @@ class _Run:
     """A run's metrics, and where each row stands along the bottom."""
 
     def __init__(self, folder: Place, against: str) -> None:
-        if not (folder / METRICS).is_file():
+        if not exists(folder / METRICS):
             raise ValueError(f"{folder} is not a training run: it has no {METRICS}")
         self.rows, settings = read_metrics(folder), stored_settings(folder)
         if not self.rows:

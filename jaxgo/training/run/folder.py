@@ -3,12 +3,22 @@
 import contextlib
 import json
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import filelock
 
-from jaxgo._files import Place, in_bucket, place, resolved, write_atomically
+from jaxgo._buckets import in_bucket
+from jaxgo._files import (
+    Place,
+    exists,
+    make_folder,
+    names_in,
+    place,
+    read_bytes,
+    resolved,
+    write_atomically,
+)
 
 METRICS = "metrics.jsonl"
 CHECKPOINTS = "checkpoints"
@@ -20,18 +30,20 @@ _STEPS = ("policy.", "rollout.", "reinforce.", "value.")  # A pipeline's steps c
 
 
 @contextlib.contextmanager
-def claim(folder: Place, settings: dict[str, Any]) -> Iterator[Callable[[], None]]:
-    """Hold the folder for a run that is new, or has these settings.
+def claim(
+    folder: Place, settings: dict[str, Any], unused: Collection[str] = ()
+) -> Iterator[Callable[[], None]]:
+    """Hold the folder for a run that is new, or has these settings. It records those in use.
 
     It yields a function to call before writing, which raises if the folder has been taken over.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / RECIPE).exists() and any(name[:1] not in "." for name in names_in(folder)):
+    make_folder(folder)
+    if RECIPE not in (names := names_in(folder)) and any(name[0] != "." for name in names):
         raise ValueError(f"{folder} holds other files: choose a new or empty folder")
     check_unchanged(folder, settings)
     with _signed(folder) if in_bucket(folder) else _locked(folder) as confirm:
         check_unchanged(folder, settings)  # Another run may have come and gone.
-        write_json(folder / RECIPE, settings)
+        write_json(folder / RECIPE, {k: x for k, x in settings.items() if k not in unused})
         yield confirm
 
 
@@ -48,23 +60,20 @@ def _locked(folder: Place) -> Iterator[Callable[[], None]]:
 @contextlib.contextmanager
 def _signed(folder: Place) -> Iterator[Callable[[], None]]:
     """A bucket has no locks, and a run that is killed leaves no word. So the newest run wins."""
-    (folder / ".owner").write_text(token := uuid.uuid4().hex)
+    write_atomically(folder / ".owner", token := uuid.uuid4().hex.encode())
 
     def confirm() -> None:
-        if (folder / ".owner").read_text() != token:
+        if read_bytes(folder / ".owner") != token:
             raise ValueError(f"another run has taken over {folder}, so this one stops")
 
     yield confirm
 
 
-def names_in(folder: Place) -> list[str]:
-    return [path.name for path in folder.iterdir()] if folder.is_dir() else []
-
-
 def read_json(path: Place) -> dict[str, Any]:
     """Empty if there is no such file."""
+    content = read_bytes(path)
     try:
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        return {} if content is None else dict(json.loads(content))
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path} is damaged: {error}") from error
 
@@ -87,14 +96,14 @@ def saved_iterations(folder: Place) -> list[int]:
     """Those that have a whole checkpoint, newest first."""
     home = folder / CHECKPOINTS
     names = filter(str.isdecimal, names_in(home))
-    whole = (name for name in names if any((home / name / notes).exists() for notes in NOTES))
+    whole = (name for name in names if any(exists(home / name / notes) for notes in NOTES))
     return sorted(map(int, whole), reverse=True)
 
 
 def weights_in(folder: Place) -> Place | None:
     """The weights that a run has written, if any."""
-    paths = (folder / f"{name}.safetensors" for name in ("weights", "ownership"))
-    return next((path for path in paths if path.exists()), None)
+    found = {"weights.safetensors", "ownership.safetensors"}.intersection(names_in(folder))
+    return folder / max(found) if found else None
 
 
 def progress(folder: Place) -> int:
@@ -129,13 +138,13 @@ def _has_moved(home: Place, old: Any, new: Any) -> bool:
     if not (isinstance(old, str) and isinstance(new, str) and new.startswith(str(home))):
         return False
     inner = place(new).parts[len(home.parts) :]
-    return (home / RECIPE).exists() and place(old).parts[-len(inner) :] == inner
+    return exists(home / RECIPE) and place(old).parts[-len(inner) :] == inner
 
 
 def read_metrics(folder: Place) -> list[dict[str, float]]:
     """A row for each iteration. A line that a crash cut short is left out."""
-    rows, path = [], folder / METRICS
-    for line in path.read_bytes().splitlines() if path.exists() else ():
+    rows = []
+    for line in (read_bytes(folder / METRICS) or b"").splitlines():
         with contextlib.suppress(ValueError, TypeError, KeyError):
             row = json.loads(line)
             rows.append({**row, "iteration": int(row["iteration"])})

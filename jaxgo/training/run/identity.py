@@ -49,6 +49,18 @@ def checked(folder: Place, trainer: Trainer) -> dict[str, Any]:
     return stored
 
 
+def checked_inputs(folder: Place, trainer: Trainer) -> dict[str, str]:
+    """A hash of what each setting's files gave, which must be those of any run in the folder."""
+    hashes = {name: _digest(arrays) for name, arrays in trainer.source.inputs().items()}
+    stored = read_json(folder / RUN).get("inputs", {}) if progress(folder) else {}
+    if name := next((name for name, now in hashes.items() if stored.get(name, now) != now), ""):
+        raise ValueError(
+            f"{name} ({trainer.recipe.table()[name]}) has changed since {folder} learned from it: "
+            f'restore it, choose another folder, or delete "inputs" from {RUN} to go on regardless'
+        )
+    return hashes
+
+
 def check_brought(folder: Place, given: Given) -> None:
     """A run that is repeated from its folder alone must not lose what it was given."""
     for part, mark in given_marks(folder).items():
@@ -59,7 +71,7 @@ def check_brought(folder: Place, given: Given) -> None:
             )
 
 
-def note(folder: Place, marks: dict[str, Any], iteration: int) -> None:
+def note(folder: Place, marks: dict[str, Any], inputs: dict[str, str], iteration: int) -> None:
     """Record what the run was given, and what it runs on from this iteration."""
     packages = ("jaxgo", "jax", "jaxlib", "flax", "optax", "mctx")
     launch = {name: importlib.metadata.version(name) for name in packages}
@@ -67,7 +79,7 @@ def note(folder: Place, marks: dict[str, Any], iteration: int) -> None:
     launches = read_json(folder / RUN).get("launches", [])
     earlier = [each for each in launches if each["after_iteration"] < iteration]
     now = {"after_iteration": iteration, "devices": jax.device_count(), **launch}
-    write_json(folder / RUN, {"given": marks, "launches": [*earlier, now]})
+    write_json(folder / RUN, {"given": marks, "inputs": inputs, "launches": [*earlier, now]})
 
 
 def _change(old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
@@ -120,8 +132,10 @@ def _mark(name: str, facts: dict[str, Any], results: Any) -> dict[str, Any]:
 
 
 def _digest(tree: Any) -> str:
-    content = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(tree))
-    return hashlib.sha256(content).hexdigest()[:16]
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(tree):
+        digest.update(np.ravel(np.asarray(leaf)).view(np.uint8).data)  # A data set is not copied.
+    return digest.hexdigest()[:16]
 
 
 def _noise(*shape: int) -> np.ndarray:

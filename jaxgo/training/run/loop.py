@@ -6,11 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import numpy as np
-from jax.experimental.multihost_utils import process_allgather
 
 from jaxgo._files import Place
-from jaxgo.training.run import checkpoints, identity
+from jaxgo.training.run import checkpoints, hosts, identity
 from jaxgo.training.run.divergence import Diverged, Watch
 from jaxgo.training.run.folder import (
     check_unchanged,
@@ -22,9 +20,9 @@ from jaxgo.training.run.folder import (
     weights_in,
 )
 from jaxgo.training.run.metrics import Log, Row
-from jaxgo.training.run.program import Program, on_this_host
+from jaxgo.training.run.program import Program, can_run_ahead, on_this_host
 from jaxgo.training.run.weights import Publisher, Snapshot
-from jaxgo.training.trainer import Trainer, TrainState
+from jaxgo.training.trainer import Metrics, Trainer, TrainState, measured_in
 
 
 def train(
@@ -36,6 +34,8 @@ def train(
     is_stopped: Callable[[], bool] = lambda: False,
 ) -> int:
     """Run a trainer in a folder, from its newest checkpoint if it has one.
+
+    Any exception but `Diverged` saves the run first.
 
     Args:
         trainer: The method and its recipe.
@@ -51,60 +51,50 @@ def train(
     Raises:
         Diverged: The weights were ruined. The last sound ones have been written.
     """
-    program, recipe, leads = Program(trainer), trainer.recipe, jax.process_index() == 0
-    check_unchanged(folder, recipe.table())
-    given = identity.checked(folder, trainer)
-    is_saved = bool(saved_iterations(folder))
-    if not is_saved and stored_settings(folder) and weights_in(folder):
+    program, recipe = Program(trainer), trainer.recipe
+    hosts.check_shared(folder)
+    with hosts.together():
+        check_unchanged(folder, recipe.table())
+        given = identity.checked(folder, trainer)
+        is_saved = bool(saved_iterations(folder))
+        is_bare = not is_saved and stored_settings(folder) and weights_in(folder)
+    if is_bare:
         return _left_alone(folder, recipe.iterations)
     # Bad inputs are met before the folder is touched, so that a corrected recipe may use it.
-    first_params = None if is_saved else trainer.model.first_params()
-    data = program.everywhere(trainer.source.load())
-    publisher = Publisher(trainer, folder)
-    last = min(recipe.iterations, stop_at or recipe.iterations)
+    with hosts.together():
+        first_params = None if is_saved else trainer.model.first_params()
+        loaded, inputs = trainer.source.load(), identity.checked_inputs(folder, trainer)
+        publisher = Publisher(trainer, folder)
+    data, log = program.everywhere(loaded), None
 
     with contextlib.ExitStack() as stack:
-        if leads:
-            confirm = stack.enter_context(claim(folder, recipe.table()))
-            for caveat in trainer.source.caveats():
-                say(caveat)
-        _any([False])
-        state = checkpoints.restore(folder, program.blank_state(data), say) if is_saved else None
-        if state is None:
+        with hosts.together():
+            if hosts.leads():
+                confirm = stack.enter_context(claim(folder, recipe.table(), trainer.unused))
+                for caveat in trainer.source.caveats():
+                    say(caveat)
+        if is_saved:
+            state = checkpoints.restore(folder, program.blank_state(data), say)
+        else:
             state = program.init(program.everywhere(first_params), data)
-        elif leads:
-            say(f"resuming after iteration {int(state.iteration)}")
-        log = None
-        if leads:
-            identity.note(folder, given, int(state.iteration))
-            log = stack.enter_context(
-                contextlib.closing(Log(folder, int(state.iteration), confirm))
-            )
+        with hosts.together():
+            if hosts.leads():
+                if iteration := int(state.iteration):
+                    say(f"resuming after iteration {iteration}")
+                identity.note(folder, given, inputs, iteration)
+                log = stack.enter_context(contextlib.closing(Log(folder, iteration, confirm)))
         loop = _Loop(trainer, program, folder, data, state, log, publisher)
-        try:
-            stop = False
-            while loop.iteration < last and not stop:
-                loop.step()
-                if row := loop.judge():
-                    report(row)
-                is_due = time.monotonic() - loop.saved_at >= recipe.checkpoint_seconds
-                stop, is_due = _any([is_stopped(), is_due])
-                if is_due and not stop and loop.iteration < last:
-                    loop.save(is_ending=False)
-            loop.save(is_ending=True)
-        except KeyboardInterrupt:
-            # Several processes could not agree on where they are.
-            if jax.process_count() == 1 and loop.has_news:
-                say("saving before stopping; interrupt again to quit without")
-                loop.judge()
-                loop.save(is_ending=True)
-            raise
-        _any([False])
+        del state
+        loop.run(min(recipe.iterations, stop_at or recipe.iterations), report, say, is_stopped)
     return loop.iteration
 
 
 class _Loop:
-    """A run under way. After an interrupt anywhere, `judge` and `save` may be called again."""
+    """A run under way. After an exception anywhere, `_judge` and `_save` may be called again.
+
+    Where there is room, an iteration is dispatched before the last one's metrics are read. It gets
+    a copy of the state, so that a run can still stop at the iteration that it has just reported.
+    """
 
     def __init__(
         self,
@@ -118,36 +108,80 @@ class _Loop:
     ) -> None:
         self._trainer, self._program, self._folder, self._data = trainer, program, folder, data
         self._state, self._log, self._publisher = state, log, publisher
-        self._stepped: list[tuple[TrainState, Any]] = []  # an iteration that is yet to be judged
+        self._steps: dict[int, tuple[TrainState, Metrics]] = {}  # dispatched, and not yet judged
+        self._runs_ahead = not hosts.any_of(not can_run_ahead(state))[0]
         self.iteration = self._saved = int(state.iteration)
         rows = (row for row in read_metrics(folder) if row["iteration"] == self.iteration)
         last: Row = next(rows, {})
-        self.saved_at = time.monotonic()
-        self._began = self.saved_at - last.get("seconds", 0)
+        self._saved_at = time.monotonic()
+        self._began = self._saved_at - last.get("seconds", 0)
         self._watch = Watch(trainer.blind_losses, last)
         # A loss is measured before its update, so only the next iteration can vouch for weights.
         self._before = self._snapshot()
         self._sound = None if weights_in(folder) else self._before
 
-    @property
-    def has_news(self) -> bool:
-        is_lost = not self._stepped and self._state.iteration.is_deleted()
-        return not is_lost and self.iteration + len(self._stepped) > self._saved
+    def run(
+        self,
+        last: int,
+        report: Callable[[Row], None],
+        say: Callable[[str], None],
+        is_stopped: Callable[[], bool],
+    ) -> None:
+        stop, is_in_step, current = False, True, self.iteration
+        pause = self._trainer.recipe.checkpoint_seconds
+        try:
+            while self.iteration < last and not stop:
+                # Of several processes, one that fails to dispatch cannot tell the others.
+                is_in_step, current = jax.process_count() == 1, self.iteration + 1
+                self._dispatch(current, last)
+                is_in_step = True
+                with hosts.together():
+                    if row := self._judge(current):
+                        report(row)
+                stop, is_due = hosts.any_of(
+                    is_stopped(), time.monotonic() - self._saved_at >= pause
+                )
+                if is_due and not stop and self.iteration < last:
+                    self._save(is_ending=False)
+            self._save(is_ending=True)
+        except BaseException as error:
+            if is_in_step and not isinstance(error, Diverged):
+                self._rescue(current, say, evaluates=isinstance(error, KeyboardInterrupt))
+            raise
 
-    def step(self) -> None:
-        self._before, data = self._snapshot(), self._program.data_for(self.iteration, self._data)
-        # The step gives the old state's memory away. An interrupt that comes meanwhile would beat
-        # an assignment to the new one, but not this.
-        self._stepped.extend(map(self._program.step, [self._state], [data]))
+    def _rescue(self, current: int, say: Callable[[str], None], evaluates: bool) -> None:
+        """Let the iteration under way end, and save it. The first failure is the one to raise."""
+        try:
+            with hosts.together():
+                if current in self._steps or self.iteration > self._saved:
+                    say("saving before stopping; interrupt to quit without")
+                if current in self._steps:
+                    self._judge(current, evaluates)
+            if self.iteration > self._saved:
+                self._save(is_ending=True)
+        except Exception as failure:
+            say(f"nothing after iteration {self._saved} was saved: {failure}")
 
-    def judge(self) -> Row | None:
-        """Check and record the last step. The first process gets its metrics."""
-        if not self._stepped:
-            return None
-        (state, measured), recipe = self._stepped[0], self._trainer.recipe
-        row = {name: float(value) for name, value in on_this_host(measured).items()}
-        iteration = int(state.iteration)
-        if fault := self._watch.fault(row, iteration == recipe.iterations):
+    def _dispatch(self, iteration: int, last: int) -> None:
+        """Start an iteration, if it has not begun, and perhaps the one after."""
+        self._before = self._snapshot()
+        if iteration not in self._steps:
+            self._start(iteration, self._state)
+        # An evaluation would have to wait behind the step, and may read the data that it replaces.
+        if self._runs_ahead and iteration < last and not self._is_evaluated(iteration):
+            self._start(iteration + 1, self._steps[iteration][0])
+
+    def _start(self, iteration: int, state: TrainState) -> None:
+        data = self._program.data_for(iteration - 1, self._data)
+        given = self._program.copy(state) if self._runs_ahead else state
+        # Store the result atomically, in one call that no interrupt can split: `given` is donated.
+        self._steps.update(zip([iteration], map(self._program.step, [given], [data]), strict=True))
+
+    def _judge(self, iteration: int, evaluates: bool = True) -> Row | None:
+        """Check and record a step. The first process gets its metrics."""
+        state, measured = self._steps[iteration]
+        row = measured_in(on_this_host(measured))
+        if fault := self._watch.fault(row, iteration == self._trainer.recipe.iterations):
             if self._log:
                 self._log.flush()
             self._publisher.publish(self._sound)
@@ -158,35 +192,41 @@ class _Loop:
         self._state, self.iteration = state, iteration
         if self._log:
             row = {k: x for k, x in row.items() if k not in ("finite", "exploded", "large")}
-            if iteration % recipe.evaluate_every == 0 or iteration in (1, recipe.iterations):
+            if evaluates and self._is_evaluated(iteration):
                 key = jax.random.fold_in(self._program.key(2), iteration)
                 row |= self._trainer.evaluate(key, *on_this_host((state.params, self._data)))
                 self._log.confirm()
                 self._publisher.keep(self._snapshot())
             seconds = round(time.monotonic() - self._began, 2)
             self._log.add(row := {"iteration": iteration, "seconds": seconds, **row})
-        self._stepped.clear()
+        del self._steps[iteration]
         return row if self._log else None
 
-    def save(self, is_ending: bool) -> None:
+    def _is_evaluated(self, iteration: int) -> bool:
+        recipe = self._trainer.recipe
+        return iteration % recipe.evaluate_every == 0 or iteration in (1, recipe.iterations)
+
+    def _save(self, is_ending: bool) -> None:
         """A checkpoint, and the last sound weights."""
         is_good = not self._watch.is_astray if is_ending else self._watch.is_sound
         snapshot = self._snapshot() if is_good else self._sound if is_ending else None
-        if self._log:
-            self._log.flush()
+        with hosts.together():
+            if self._log:
+                self._log.flush()
         try:
             if self.iteration > self._saved:
                 checkpoints.save(self._folder, self._state)
+                self._saved, self._saved_at = self.iteration, time.monotonic()
         except OSError:
             with contextlib.suppress(OSError):
                 self._publisher.publish(snapshot)  # They are small, and may still fit.
             raise
-        self._publisher.publish(snapshot)
-        self._saved, self.saved_at = self.iteration, time.monotonic()
+        with hosts.together():
+            self._publisher.publish(snapshot)
 
     def _snapshot(self) -> Snapshot:
-        """A copy, because a step gives the state's memory away."""
-        return Snapshot(self.iteration, jax.tree.map(np.array, on_this_host(self._state.params)))
+        """A copy on the device, for which nothing waits."""
+        return Snapshot(self.iteration, self._program.copy(on_this_host(self._state.params)))
 
 
 def _left_alone(folder: Place, iterations: int) -> int:
@@ -197,10 +237,3 @@ def _left_alone(folder: Place, iterations: int) -> int:
             f"to go on from its weights, set network.start_from={weights_in(folder)}"
         )
     return progress(folder)
-
-
-def _any(flags: list[bool]) -> list[bool]:
-    """Whether each is set in any process, so that all save and stop together."""
-    if jax.process_count() == 1:
-        return flags
-    return process_allgather(np.array(flags)).any(0).tolist()

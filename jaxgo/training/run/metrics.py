@@ -6,7 +6,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from jaxgo._files import Place, in_bucket, write_atomically
+from jaxgo._buckets import in_bucket
+from jaxgo._files import Place, write_atomically
 from jaxgo.training.run.folder import METRICS, read_metrics
 
 Row = dict[str, float]
@@ -91,7 +92,7 @@ def _summary(row: Row, total: int) -> str:
     parts = [
         f"{row['iteration']:>4}/{total}",
         f"{row['seconds']:5.0f} s",
-        f"loss {row['loss']:.3f}" if row.get("positions", 1) else "no game has ended yet",
+        f"loss {row['loss']:.3f}" if "loss" in row else "nothing to learn from yet",
     ]
     for name, value in row.items():
         if name.startswith("win_rate_vs_"):

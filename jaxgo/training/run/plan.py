@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from jaxgo._files import Place, in_bucket, place
+from jaxgo._buckets import in_bucket
+from jaxgo._files import Place, place
 from jaxgo.training import recipe
 from jaxgo.training.run.folder import RECIPE, stored_settings
 

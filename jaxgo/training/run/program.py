@@ -14,6 +14,7 @@ from jaxgo.training.trainer import DEVICES, Trainer, TrainState
 
 COMMAND_BUFFERS = "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,WHILE,CONDITIONAL"
 
+_AMPLE = 16  # times a state's size; running ahead holds three
 _EVERYWHERE, _SPLIT = PartitionSpec(), PartitionSpec(DEVICES)
 _SPECS: Any = TrainState._make([*[_EVERYWHERE] * 4, _SPLIT])
 
@@ -44,6 +45,7 @@ class Program:
             out_shardings=(self._shardings, self._shardings.params),
             compiler_options=_compiler_options(),
         )
+        self.copy = jax.jit(lambda tree: jax.tree.map(jnp.copy, tree))  # as `step` donates
 
     def key(self, purpose: int) -> Array:
         """All randomness follows from the seed and the iteration, so there is no key to save."""
@@ -81,7 +83,7 @@ class Program:
             jax.random.fold_in(self.key(1), state.iteration), lax.axis_index(DEVICES)
         )
         new, metrics = self._trainer.step(key, state, data)
-        metrics = lax.pmean({name: jnp.float32(value) for name, value in metrics.items()}, DEVICES)
+        metrics = lax.pmean(jax.tree.map(jnp.float32, metrics), DEVICES)
         # A network's mask keeps the infinities that it was built with.
         sound = jax.tree.map(lambda x, old: jnp.isfinite(x) | (x == old), new.params, state.params)
         others = jax.tree.map(jnp.isfinite, (new.opt_state, new.shared, metrics))
@@ -99,6 +101,12 @@ def _compiler_options() -> dict[str, str]:
     if not is_nvidia or name in os.environ.get("XLA_FLAGS", ""):
         return {}
     return {name: COMMAND_BUFFERS}
+
+
+def can_run_ahead(state: TrainState) -> bool:
+    """Whether an accelerator has ample room to keep one state while it works out the next."""
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
+    return sum(x.nbytes for x in jax.tree.leaves(on_this_host(state))) < limit / _AMPLE
 
 
 def on_this_host(tree: Any) -> Any:

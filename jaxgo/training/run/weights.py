@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import jax
 
-from jaxgo._files import Place, write_atomically
+from jaxgo._files import Place, make_folder, remove, write_atomically
 from jaxgo.players import snapshots
 from jaxgo.training.data import provenance
+from jaxgo.training.run import hosts
 from jaxgo.training.run.folder import weights_in
 from jaxgo.training.trainer import Trainer
 
@@ -33,17 +34,17 @@ class Publisher:
 
     def publish(self, snapshot: Snapshot | None) -> None:
         """Make these the run's weights."""
-        if snapshot is None or jax.process_index() != 0:
+        if snapshot is None or not hosts.leads():
             return
         self._write(snapshot, self._folder / self._trainer.model.file)
         with tempfile.TemporaryDirectory() as drafts:
-            self._trainer.illustrate(snapshot.params, Path(drafts))
+            self._trainer.illustrate(jax.device_get(snapshot.params), Path(drafts))
             for draft in Path(drafts).iterdir():
                 write_atomically(self._folder / draft.name, draft.read_bytes())
 
     def keep(self, snapshot: Snapshot) -> None:
         """Add to the run's history. When that is full, the one with the closest neighbours goes."""
-        (self._folder / snapshots.FOLDER).mkdir(parents=True, exist_ok=True)
+        make_folder(self._folder / snapshots.FOLDER)
         self._write(snapshot, snapshots.path_of(self._folder, snapshot.iteration))
         kept = snapshots.iterations(self._folder)
         # Later ones are of iterations that were lost, and are being run again.
@@ -53,7 +54,7 @@ class Publisher:
                 kept[min(range(1, len(kept) - 1), key=lambda n: kept[n + 1] - kept[n - 1])]
             )
         for number in spare:
-            snapshots.path_of(self._folder, number).unlink(missing_ok=True)
+            remove(snapshots.path_of(self._folder, number))
 
     def description(self, iteration: int) -> str:
         recipe, origin = self._trainer.recipe, provenance.origin_name(self._start)
@@ -66,5 +67,5 @@ class Publisher:
         # Through a draft, so that weights never appear without their list of games.
         with tempfile.TemporaryDirectory() as drafts:
             draft, story = Path(drafts, path.name), self.description(snapshot.iteration)
-            self._trainer.model.save(snapshot.params, draft, story)
+            self._trainer.model.save(jax.device_get(snapshot.params), draft, story)
             write_atomically(path, provenance.with_keys(draft, self.seen))

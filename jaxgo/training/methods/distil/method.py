@@ -122,6 +122,10 @@ class Labelled(Source):
             )
         ]
 
+    def inputs(self) -> dict[str, Any]:
+        records = [games.columns.moves for games in self._records.values()]
+        return {"teacher.network": self._teacher, "positions.records": records}
+
     def game_keys(self) -> np.ndarray:
         keys = [provenance.keys_of(each, each.part("training")) for each in self._records.values()]
         return np.concatenate([np.zeros(0, np.uint32), *keys])

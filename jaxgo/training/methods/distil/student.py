@@ -12,13 +12,13 @@ from pydantic import Field
 
 from jaxgo.nets import protocol
 from jaxgo.training.methods.distil.labels import NEVER, Labels, unpacked
+from jaxgo.training.optimiser import warmed_up
 from jaxgo.training.recipe import Section
 from jaxgo.training.trainer import Optimiser
 
 _LOSSES = ("policy", "soft_policy", "value", "lead", "ownership")
 _SOFT = 2.0  # the temperature at which unlikely moves count too (Hinton et al., 2015)
 _LEAD_DELTA = 4.0  # points of error, beyond which the loss is linear
-_WARM_UP = 200  # updates at most
 _STEADY = 0.2  # of the run, before the rate falls
 
 
@@ -29,12 +29,16 @@ class Learning(Section):
     updates: int = Field(default=32, ge=1)
     rate: float = Field(default=0.002, ge=0)
     final_rate: float = Field(default=0.00002, ge=0)
+    warm_up: int = Field(default=200, ge=0)
     weight_decay: float = Field(default=0.05, ge=0)
     symmetries: bool = True
     soft_policy_weight: float = Field(default=1.0, ge=0)
     value_weight: float = Field(default=2.0, ge=0)
     lead_weight: float = Field(default=0.02, ge=0)
     ownership_weight: float = Field(default=8.0, ge=0)
+
+    def usual_warm_up(self, updates: int) -> int:
+        return min(200, updates // 10 + 1)
 
 
 def loss(
@@ -99,10 +103,7 @@ def optimiser(settings: Learning, iterations: int) -> Optimiser:
     steps = iterations * settings.updates
     steady = int(_STEADY * steps)
     falling = optax.linear_schedule(settings.rate, settings.final_rate, steps - steady, steady)
-
-    def rate(done: Any) -> Any:
-        return falling(done) * jnp.minimum((done + 1) / min(_WARM_UP, steps // 10 + 1), 1)
-
+    rate = warmed_up(falling, max(settings.warm_up - 1, 0), first=1 / max(settings.warm_up, 1))
     muon = optax.contrib.muon(
         rate,
         weight_decay=settings.weight_decay,
