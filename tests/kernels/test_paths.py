@@ -9,7 +9,7 @@ import jaxgo
 from jaxgo import Rules, kernels, search
 from jaxgo.go.moves import Illegal, why_illegal
 from jaxgo.go.restarts import swap_if
-from jaxgo.kernels import ptx
+from jaxgo.kernels import cuda, ptx
 from jaxgo.playout import engine
 from jaxgo.search import fixed
 from tests.diagrams import same
@@ -22,17 +22,20 @@ pytestmark = pytest.mark.usefixtures("unoptimised")
 
 
 @pytest.fixture
-def agree(card):
-    """Compare XLA's path with the interpreted PTX, and see that only one of them ran a kernel."""
+def agree(request):
+    """Compare the paths, and see that only one ran a kernel: on a card, or else interpreted."""
+    is_real = bool(cuda.cards())
+    launches = [] if is_real else request.getfixturevalue("card")
 
     def agree(function, *arguments, fits=True):
         results = []
         for setting in ("off", "on"):
             with kernels.using(setting):
                 program = jax.jit(function).lower(*arguments).compile()
-                card.clear()  # of the self-test
+                launches.clear()  # of the self-test
                 results.append(jax.device_get(program(*arguments)))
-            assert bool(card) == (setting == "on" and fits)
+            has_run = cuda.TARGET in program.as_text() if is_real else bool(launches)
+            assert has_run == (setting == "on" and fits)
         assert same(*results), "the paths differ"
         return results[0]
 
@@ -84,8 +87,17 @@ def test_steps(agree):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ko", ["simple", "positional", "situational"])
-@pytest.mark.parametrize(("suicide", "button"), [(False, True), (True, False)])
+@pytest.mark.parametrize(
+    ("ko", "suicide", "button"),
+    [
+        ("simple", False, True),
+        ("positional", True, False),
+        ("situational", False, True),
+        pytest.param("simple", True, False, marks=LONG),
+        pytest.param("positional", False, True, marks=LONG),
+        pytest.param("situational", True, False, marks=LONG),
+    ],
+)
 def test_steps_under_other_rules(agree, ko, suicide, button):
     steps_agree(agree, Rules((2, 3), ko, suicide, button=button))
 
@@ -120,7 +132,7 @@ def test_cycles_are_cut_off_alike(agree):
     assert agree(lambda state: jaxgo.playouts(KEY, state, 500), state).capped.any()
 
 
-def test_a_fault_that_the_self_test_has_missed_shows(agree, monkeypatch):
+def test_a_fault_that_the_self_test_has_missed_shows(agree, card, monkeypatch):
     assert not kernels.self_test.fault()
     monkeypatch.setitem(ptx.INSTRUCTIONS, "population_count", "clz.b32")
     with pytest.raises(AssertionError, match="the paths differ"):
@@ -165,8 +177,8 @@ def test_every_kernel(agree, size, ko):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "size",
-    [(19, 19), (17, 2), (20, 20)]
-    + [pytest.param(size, marks=pytest.mark.long) for size in [(1, 1), (9, 9), (2, 47)]],
+    [(19, 19), (17, 2)]
+    + [pytest.param(size, marks=LONG) for size in [(1, 1), (9, 9), (2, 47), (20, 20)]],
 )
 def test_boards(agree, size):
     states = jax.vmap(lambda board: jaxgo.from_board(Rules(size), board))(
@@ -176,7 +188,14 @@ def test_boards(agree, size):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["chinese", "japanese", "new-zealand", "stone-scoring"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "japanese",
+        "stone-scoring",
+        *(pytest.param(x, marks=LONG) for x in ("chinese", "new-zealand")),
+    ],
+)
 def test_rule_sets(agree, name):
     agree(playouts_of_each, positions(Rules.named(name, 4)))
 
