@@ -26,23 +26,21 @@ def fault_of_any(own: str) -> str:
         write, read = store.key_value_set, store.blocking_key_value_get
     except (ImportError, AttributeError):
         return "this JAX gives its processes no way to compare their self-tests"
-    write(f"{_FOLDER}/{jax.process_index()}", own or _SOUND)
-    deadline = time.monotonic() + _PATIENCE
 
-    def look(name: Any, seconds: float) -> str:
+    def tell(name: Any, result: str) -> None:
+        with contextlib.suppress(jax.errors.JaxRuntimeError):  # What was written first stands.
+            write(f"{_FOLDER}/{name}", result)
+
+    def hear(name: Any) -> str:
+        seconds = max(deadline - time.monotonic(), 1)
         with contextlib.suppress(jax.errors.JaxRuntimeError):
-            return read(f"{_FOLDER}/{name}", max(round(1000 * seconds), 1))
-        return ""
+            return read(f"{_FOLDER}/{name}", round(1000 * seconds))
+        return "no self-test was run in time"
 
-    def first_fault() -> str:
-        for process in range(jax.process_count()):
-            result = look(process, max(deadline - time.monotonic(), 1))
-            if result != _SOUND:
-                return f"in process {process}, {result or 'no self-test was run in time'}"
-        return ""
-
-    proposal = first_fault() or _SOUND
-    with contextlib.suppress(jax.errors.JaxRuntimeError):  # Another process has decided.
-        write(f"{_FOLDER}/decision", proposal)
+    deadline = time.monotonic() + _PATIENCE
+    tell(jax.process_index(), own or _SOUND)
+    results = ((process, hear(process)) for process in range(jax.process_count()))
+    faults = (f"in process {process}, {result}" for process, result in results if result != _SOUND)
+    tell("decision", next(faults, _SOUND))
     decision = read(f"{_FOLDER}/decision", round(1000 * _PATIENCE))
-    return "" if decision == _SOUND else decision
+    return own if decision == _SOUND else decision
