@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import jax
 import tyro
 
+from jaxgo import kernels
 from jaxgo._files import Place, exists, place, resolved
 from jaxgo._machine import cores
 from jaxgo.cli._devices import use_cpu_devices
@@ -158,6 +159,7 @@ def _say(news: str) -> None:
 def _start_devices(options: Options) -> None:
     if options.coordinator or options.distributed:
         join(options.coordinator or None, options.processes, options.process_id)
+        kernels.are_on()  # They compare their self-tests now, before one goes ahead.
     else:
         # A power of two, and not too large, so that the usual batch sizes divide by it.
         use_cpu_devices(min(1 << cores().bit_length() - 1, 8))
