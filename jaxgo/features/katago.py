@@ -11,13 +11,14 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Float32
 
+from jaxgo import kernels
 from jaxgo.features.laddered import laddered
 from jaxgo.features.masking import masked
+from jaxgo.features.relabelling import with_stones
 from jaxgo.go.batching import batch_first, batch_last, on_own_device, per_game
 from jaxgo.go.benson import fill, safe_points
 from jaxgo.go.bitboard import Grid, Points, count, is_empty, keep_if, one_of
 from jaxgo.go.chains import Position, board_of, breathing_points, empty_points
-from jaxgo.go.labelling import position_from
 from jaxgo.go.rules import Rules
 from jaxgo.go.scoring import area_komi, areas
 from jaxgo.go.state import (
@@ -29,7 +30,7 @@ from jaxgo.go.state import (
     grid_of,
     is_over,
     legal_points,
-    mixed_size,
+    part_with_entries,
     pass_would_end,
     point_count,
     position_of,
@@ -167,10 +168,7 @@ def _history(state: State, flags: RuleFlags, boards: Points) -> tuple[Array, Arr
 def _positions(state: State, boards: Points) -> Position:
     """The position now, and one and two turns ago, along a first axis."""
     grid, then, before = grid_of(state), boards[..., 1:3], boards[..., 2:4]
-    mine, theirs = grid.unpack(jnp.swapaxes(then, 1, 2)).astype(jnp.int8)
-    earlier = jax.vmap(lambda stones: position_from(grid, stones, mixed_size(state))[0])(
-        mine - theirs
-    )
+    earlier = jax.vmap(with_stones, (None, None, -1))(grid, position_of(state), then)
 
     # A ko: one stone took one, and has no friend and no other liberty beside it.
     new = then & ~before
@@ -219,7 +217,12 @@ def _area(strict: bool) -> Callable[[State, Array], Array]:
         seki = fill(grid, keep_if(is_taxed[None], doubts), owned)
         return batch_first(owned & ~(seki & ~stones))
 
-    return per_game(area)
+    def either_way(states: State, is_taxed: Array) -> Array:
+        if kernels.fit(grid_of(states).words, states, is_taxed):
+            return kernels.as_kernel(area, part_with_entries(states)[0], is_taxed, axis=0)
+        return area(states, is_taxed)
+
+    return per_game(either_way)
 
 
 def _enclosed(grid: Grid, stones: Points, alive: Points, board: Any) -> Points:
