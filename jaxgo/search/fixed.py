@@ -6,6 +6,7 @@ the backup is one masked update. The trees are the same. The work grows with a t
 suits the small trees of self-play.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -19,11 +20,15 @@ from jax import Array, lax
 from jaxgo.go import history
 from jaxgo.go.sharding import varying
 from jaxgo.go.state import to_play, with_entries
+from jaxgo.search.casting import cast_once
+from jaxgo.search.halving import Rounds
 from jaxgo.search.model import Evaluate, evaluate_step
 from jaxgo.search.tree import entered
 
 _MOST_EDGES = 1 << 25  # in all the trees; with more, walking is faster
 _Growth = Callable[[mctx.Tree], mctx.Tree]
+# (one game's tree, leaves) -> each node's move, and each leaf's move at the root: any -1 last.
+Choose = Callable[[mctx.Tree, int], tuple[Array, Array]]
 
 
 class _Nodes(NamedTuple):
@@ -55,75 +60,105 @@ def on_accelerators(tree: mctx.Tree, grow: _Growth, walk: _Growth) -> mctx.Tree:
 
 
 def simulate(
-    evaluate: Evaluate, choose: Callable[[mctx.Tree], Array], params: Any, key: Array, tree: Any
+    evaluate: Evaluate, choose: Choose, rounds: Rounds, params: Any, key: Array, tree: Any
 ) -> mctx.Tree:
-    """Fill trees that hold only their roots. `choose` gives each node's move in one game's tree."""
+    """Fill trees that hold only their roots, in steps of so many leaves as `rounds` says."""
     (games, size), extra = tree.parents.shape, tree.extra_data
-    game, number = jnp.arange(games, dtype=jnp.int32), jnp.arange(size, dtype=jnp.int32)[None]
+    number = jnp.arange(size, dtype=jnp.int32)[None, None]
     roots = jax.tree.map(lambda x: x[:, 0], tree.embeddings)
+    weights = cast_once(evaluate, params, key, with_entries(roots, extra.history))
 
-    def simulation(_: Array, carry: tuple[_Nodes, Any, Array]) -> tuple[_Nodes, Any, Array]:
-        nodes, line, key = carry
+    def step(width: int, _: Array, carry: tuple[_Nodes, Any, Array]) -> tuple[_Nodes, Any, Array]:
+        """Arrays are `[games, width, ...]`. The paths of one game share only the root."""
+        nodes, lines, key = carry
         key, _, leaf_key = jax.random.split(key, 3)
-        choice = jax.vmap(choose)(_as_tree(tree, nodes)).astype(jnp.int32)
-        is_chosen = (_at(choice, nodes.parent) == nodes.move) | (number == 0)
-        on_path = (nodes.visits > 0) & (is_chosen[:, None] | ~nodes.ancestors).all(2)
-        last = jnp.where(on_path, number, 0).max(1)
+        choice, first = jax.vmap(lambda one: choose(one, width))(_as_tree(tree, nodes))
+        below = _at(choice, nodes.parent)[:, None]
+        wanted = jnp.where(nodes.parent[:, None] == 0, first[..., None], below)
+        is_chosen = (wanted == nodes.move[:, None]) | (number == 0)
+        on_path = (is_chosen[:, :, None] | ~nodes.ancestors[:, None]).all(3)
+        on_path &= (nodes.visits > 0)[:, None] & (first >= 0)[..., None]
+        last = jnp.where(on_path, number, 0).max(2)
         ends = (last > 0) & (_at(nodes.discount, last) == 0)
         parent = jnp.where(ends, _at(nodes.parent, last), last)
-        leaf = jnp.where(ends, last, (nodes.visits > 0).sum(1, dtype=jnp.int32))
-        move, is_leaf = _at(choice, parent), number == leaf[:, None]
+        move = jnp.where(parent == 0, jnp.maximum(first, 0), _at(choice, parent))
+        used = (nodes.visits > 0).sum(1, keepdims=True, dtype=jnp.int32)
+        if width > 1:
+            used += jnp.cumsum(~ends, 1, jnp.int32) - 1
+        leaf = jnp.where(first < 0, size, jnp.where(ends, last, used))
+        is_leaf, game = number == leaf[..., None], lax.broadcasted_iota(jnp.int32, leaf.shape, 0)
 
-        if line is not None and nodes.entry is not None:
-            numbers = roots.move_number[:, None] + nodes.depth
-            line = history.write(line, game[:, None], numbers, nodes.entry, on_path & (number > 0))
+        if lines is not None and nodes.entry is not None:
+            line = jnp.arange(games * width, dtype=jnp.int32)[:, None]
+            numbers, entries = _repeated(
+                (roots.move_number[:, None] + nodes.depth, nodes.entry), width
+            )
+            is_played = (on_path & (number > 0)).reshape(-1, size)
+            lines = history.write(lines, line, numbers, entries, is_played)
         # Read once, or XLA would read again while it writes, and copy the table for that.
         words = lax.optimization_barrier(_at(nodes.words, parent))
-        before = with_entries(_from_words(words, roots), line)
-        found, states, said = evaluate_step(evaluate, params, leaf_key, move, before)
-        states, entry, line = entered(states)
+        before = with_entries(_from_words(words.reshape(games * width, -1), roots), lines)
+        found, states, said = evaluate_step(evaluate, weights(), leaf_key, move.ravel(), before)
+        states, entry, lines = entered(states)
+        lead = None if said.lead is None else said.lead * to_play(states).astype(jnp.float32)
+        found, words, entry, lead, is_nan = jax.tree.map(
+            lambda x: x.reshape(games, width, *x.shape[1:]),
+            (found, _as_words(states), entry, lead, jnp.isnan(said.value)),
+        )
 
-        def with_leaf(old: Array, new: Array) -> Array:
-            return jnp.where(is_leaf.reshape(games, size, *[1] * (new.ndim - 1)), new[:, None], old)
+        def with_leaves(old: Array, new: Array) -> Array:
+            own = new if width == 1 else _at(new, is_leaf.argmax(1).astype(jnp.int32))
+            return jnp.where(is_leaf.any(1).reshape(games, size, *[1] * (new.ndim - 2)), own, old)
 
         reward, depth = found.reward, _at(nodes.depth, parent) + 1
         if states.rules.scoring == "territory":
             # Each visit judges the dead stones anew, so a finished game is worth the mean.
-            mean, visits = _at(nodes.reward, leaf), _at(nodes.visits, leaf).astype(jnp.float32)
-            reward = mean + (reward - mean) / (visits + 1)
-        worth = (reward + found.discount * found.value)[:, None]
-        worth = jnp.where((depth[:, None] - nodes.depth) & 1 == 1, worth, -worth)
+            mean, visits = (
+                _at(x, jnp.minimum(leaf, size - 1)) for x in (nodes.reward, nodes.visits)
+            )
+            reward = mean + (reward - mean) / (visits.astype(jnp.float32) + 1)
+        worth = (reward + found.discount * found.value)[..., None]
+        worth = jnp.where((depth[..., None] - nodes.depth[:, None]) & 1 == 1, worth, -worth)
         on_path |= is_leaf
-        visits = nodes.visits + on_path.astype(jnp.int32)
-        count = visits.astype(jnp.float32)
-        value = (nodes.value * (count - 1) + with_leaf(worth, found.value)) / count
-        leads = nodes.leads
-        if leads is not None and said.lead is not None:
-            lead = (said.lead * to_play(states).astype(jnp.float32))[:, None]
-            seen, mean, square = leads[..., 0] + 1, leads[..., 1], leads[..., 2]
-            means = [seen, mean + (lead - mean) / seen, square + (lead**2 - square) / seen]
-            leads = jnp.where(on_path[..., None], jnp.stack(means, -1), leads)
-        nodes = _Nodes(
-            parent=with_leaf(nodes.parent, parent),
-            move=with_leaf(nodes.move, move),
-            depth=with_leaf(nodes.depth, depth),
-            reward=with_leaf(nodes.reward, reward),
-            discount=with_leaf(nodes.discount, found.discount),
-            visits=visits,
-            value=jnp.where(on_path, value, nodes.value),
-            raw_value=with_leaf(nodes.raw_value, found.value),
-            leads=leads,
-            entry=jax.tree.map(with_leaf, nodes.entry, entry),
-            ancestors=with_leaf(nodes.ancestors, on_path),
-            children=nodes.children.at[game, parent, move].set(leaf.astype(nodes.children.dtype)),
-            logits=nodes.logits.at[game, leaf].set(found.prior_logits),
-            words=nodes.words.at[game, leaf].set(_as_words(states)),
-            has_nan=nodes.has_nan | jnp.isnan(said.value),
+
+        def through(samples: Array) -> Array:
+            return jnp.where(on_path, samples, 0).sum(1)
+
+        visits = nodes.visits + on_path.sum(1, dtype=jnp.int32)
+        total = through(jnp.where(is_leaf, found.value[..., None], worth))
+        value = (nodes.value * nodes.visits.astype(jnp.float32) + total) / visits.astype(
+            jnp.float32
         )
-        return nodes, line, key
+        leads = nodes.leads
+        if leads is not None and lead is not None:
+            seen = leads[..., 0] + (visits - nodes.visits).astype(jnp.float32)
+            means = (
+                mean + through(sample[..., None] - mean[:, None]) / seen
+                for mean, sample in ((leads[..., 1], lead), (leads[..., 2], lead**2))
+            )
+            leads = jnp.where(on_path.any(1)[..., None], jnp.stack([seen, *means], -1), leads)
+        edge = game, jnp.where(first < 0, size, parent), move
+        nodes = _Nodes(
+            parent=with_leaves(nodes.parent, parent),
+            move=with_leaves(nodes.move, move),
+            depth=with_leaves(nodes.depth, depth),
+            reward=with_leaves(nodes.reward, reward),
+            discount=with_leaves(nodes.discount, found.discount),
+            visits=visits,
+            value=jnp.where(on_path.any(1), value, nodes.value),
+            raw_value=with_leaves(nodes.raw_value, found.value),
+            leads=leads,
+            entry=jax.tree.map(with_leaves, nodes.entry, entry),
+            ancestors=with_leaves(nodes.ancestors, on_path),
+            children=nodes.children.at[edge].set(leaf.astype(nodes.children.dtype), mode="drop"),
+            logits=nodes.logits.at[game, leaf].set(found.prior_logits, mode="drop"),
+            words=nodes.words.at[game, leaf].set(words, mode="drop"),
+            has_nan=nodes.has_nan | (is_nan & (first >= 0)).any(1),
+        )
+        return nodes, lines, key
 
     zeros = tree.node_visits * 0
-    first = _Nodes(
+    nodes = _Nodes(
         tree.parents,
         tree.action_from_parent,
         zeros,
@@ -140,8 +175,14 @@ def simulate(
         jax.vmap(_as_words)(tree.embeddings),
         extra.has_nan,
     )
-    nodes = lax.fori_loop(1, size, simulation, varying((first, extra.history, key)))[0]
+    for width, steps in rounds:
+        start = varying((nodes, _repeated(extra.history, width), key))
+        nodes, _, key = lax.fori_loop(0, steps, functools.partial(step, width), start)
     return _as_tree(tree, nodes)
+
+
+def _repeated(batch: Any, times: int) -> Any:
+    return jax.tree.map(lambda x: jnp.repeat(x, times, 0), batch)
 
 
 def _as_tree(like: mctx.Tree, nodes: _Nodes) -> mctx.Tree:

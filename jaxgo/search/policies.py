@@ -13,7 +13,7 @@ from jaxtyping import Real
 
 from jaxgo.go.sharding import on_any_mesh
 from jaxgo.go.state import State, legal_moves
-from jaxgo.search import fixed
+from jaxgo.search import fixed, halving
 from jaxgo.search.loop import Search, Select, roots, simulate
 from jaxgo.search.model import LEAST_LEGAL_LOGIT, Evaluate, mask_logits
 from jaxgo.search.rollouts import Rollouts
@@ -37,6 +37,7 @@ def gumbel(
     considered: int = 16,
     noise: Real[ArrayLike, "*#batch"] = 1.0,
     qtransform: Callable[[mctx.Tree, Any], Array] | None = None,
+    by_rounds: bool = False,
 ) -> mctx.PolicyOutput:
     """Gumbel AlphaZero's search, which improves on the policy even with a few simulations.
 
@@ -51,6 +52,9 @@ def gumbel(
             strongest play.
         qtransform: As in mctx: what a node's values add to its logits; static. By default,
             its completion by the mixed value, with a scale of 0.5 and no rescaling.
+        by_rounds: Evaluate the leaves of each round of sequential halving in one call, so that
+            few games fill a batch; static. A game with fewer legal moves than a round has leaves
+            gets fewer simulations.
 
     Returns:
         `action`, the move to play; `action_weights`, the policy to learn; and `search_tree`.
@@ -74,14 +78,24 @@ def gumbel(
             lambda: below(key, tree, node, depth, qtransform=qtransform),
         )
 
-    def choose(tree: mctx.Tree) -> Array:
+    def choose(tree: mctx.Tree, width: int) -> tuple[Array, Array]:
         def at_node(node: mctx.Tree) -> tuple[Array, Array]:
             values = qtransform(node, 0)
             return below(key, node, 0, 1, qtransform=lambda *_: values), values
 
         moves, values = jax.vmap(at_node)(each_node(tree))
-        return moves.at[0].set(at_root(key, tree, 0, qtransform=lambda *_: values[0]))
+        if by_rounds:
+            return moves, halving.candidates(tree, values[0], width)
+        return moves, at_root(key, tree, 0, qtransform=lambda *_: values[0])[None]
 
+    def walk(tree: mctx.Tree) -> mctx.Tree:
+        if not by_rounds:
+            return simulate(search, params, key, tree, simulations)
+        inside = Search(evaluate, functools.partial(below, qtransform=qtransform))
+        return halving.walk(inside, qtransform, rounds, params, key, tree)
+
+    widest = min(considered, states.rules.num_moves) if by_rounds else 1
+    rounds = halving.schedule(widest, simulations)
     root_key, key = jax.random.split(key)
     key, noise_key = jax.random.split(key)
     search = Search(evaluate, select)
@@ -90,11 +104,8 @@ def gumbel(
     scale = jnp.asarray(noise, jnp.float32).reshape(-1, 1)
     draw = scale * jax.random.gumbel(noise_key, logits.shape, jnp.float32)
     tree = tree.replace(extra_data=tree.extra_data._replace(root_gumbel=draw))
-    tree = fixed.on_accelerators(
-        tree,
-        functools.partial(fixed.simulate, evaluate, choose, params, key),
-        lambda tree: simulate(search, params, key, tree, simulations),
-    )
+    grow = functools.partial(fixed.simulate, evaluate, choose, rounds, params, key)
+    tree = fixed.on_accelerators(tree, grow, walk)
 
     visits = tree.children_visits[:, 0]
     improved = logits + jax.vmap(qtransform, (0, None))(tree, 0)
