@@ -35,6 +35,7 @@ def pgx_self_play(size: int, batch: int, work: SelfPlay = SMALL) -> Job:
 
     (env, states), network = _pgx_games(size, batch), work.network(size)
     graph, params = split(network)
+    params = jax.tree.map(lambda x: x.astype(work.dtype), params)  # as jaxgo's search does
     search = functools.partial(mctx.gumbel_muzero_policy, qtransform=gumbel_qtransform)
 
     def judge(params: Any, states: Any) -> tuple[Array, Array]:

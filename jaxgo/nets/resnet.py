@@ -7,7 +7,7 @@ from typing import Literal
 
 import jax.numpy as jnp
 from flax import nnx
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Bool, Shaped
 
 from jaxgo.features import go_planes, observe
@@ -129,5 +129,13 @@ def _relu(planes: Array, on_board: Array | None) -> Array:
 
 
 def _pool(planes: Array, on_board: Array | None) -> Array:
-    mean = planes.mean((1, 2), where=None if on_board is None else on_board[..., None])
-    return jnp.concatenate([mean, planes.max((1, 2))], -1)
+    """The mean and the maximum of what `_relu` gave."""
+    points = (
+        math.prod(planes.shape[1:3])
+        if on_board is None
+        else on_board.sum((1, 2), "float32")[:, None]
+    )
+    total = planes.sum((1, 2), jnp.promote_types(planes.dtype, jnp.float32))
+    # Kept apart from what follows, both come from the ReLU's own pass over the planes on a GPU.
+    total, largest = lax.optimization_barrier((total, planes.max((1, 2))))
+    return jnp.concatenate([(total / points).astype(planes.dtype), largest], -1)
