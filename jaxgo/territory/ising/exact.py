@@ -20,6 +20,8 @@ from jaxgo.territory.ising.model import Inference, checked_values
 from jaxgo.territory.ising.pfaffian import kasteleyn, passes_check, pfaffian_and_inverse
 from jaxgo.territory.ising.planar import LOOP, PlanarGraph, node_count, require_one_graph
 
+_PIECES = 3  # of 24 bits, for 53
+
 
 def infer(graph: PlanarGraph, weights: Any, potentials: Any = None) -> Inference:
     """log Z and the marginals, exactly. Both can be differentiated, log Z twice.
@@ -143,18 +145,28 @@ def _solve(graph: PlanarGraph, values: Array, second_order: bool) -> Any:
 
 
 def _on_host(tails: Array, weights: Array, like: Array) -> Array:
-    """The same by junction tree. Floats cross as bits, which a callback cannot round to float32."""
+    """The same by junction tree. A callback would round float64, so each crosses in pieces."""
 
-    def callback(tails: Array, bits: Array) -> np.ndarray:
-        weights = np.array(bits).view(np.float64)[:, 0]
+    def callback(tails: Array, pieces: Array) -> np.ndarray:
+        weights = np.asarray(pieces, np.float64).sum(0)
         found = np.full(like.shape, np.nan)
         if np.isfinite(weights).all():
             found = _by_junction_tree(np.asarray(tails), weights, found)
-        return found[..., None].view(np.uint32)
+        return np.stack(_pieces(found, np.asarray))
 
-    shape = jax.ShapeDtypeStruct((*like.shape, 2), np.uint32)
-    bits = jax.pure_callback(callback, shape, tails, lax.bitcast_convert_type(weights, np.uint32))
-    return lax.bitcast_convert_type(bits, np.float64)
+    shape = jax.ShapeDtypeStruct((_PIECES, *like.shape), np.float32)
+    # Without the barrier, XLA may skip a rounding to float32 that is undone at once.
+    pieces = jnp.stack(_pieces(weights, lax.optimization_barrier))
+    return jax.pure_callback(callback, shape, tails, pieces).astype(jnp.float64).sum(0)
+
+
+def _pieces(values: Any, rounded: Callable[[Any], Any]) -> list[Any]:
+    """Arrays of float32 that add up to one of float64. A TPU cannot take the bits of those."""
+    pieces = []
+    for _ in range(_PIECES):
+        pieces.append(rounded(values.astype(np.float32)))
+        values = values - pieces[-1].astype(np.float64)
+    return pieces
 
 
 def _by_junction_tree(tails: np.ndarray, weights: np.ndarray, unknown: np.ndarray) -> np.ndarray:
