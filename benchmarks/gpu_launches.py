@@ -2,8 +2,8 @@
 
 It needs JAX's CUDA plugin and NVIDIA's `ptxas`, which assembles each kernel and tells its registers
 and spills. Both come with the `cuda` and `cuda12` extras. It fails if a program lacks its kernels,
-makes the card wait for the host, takes too many launches, or spills too much. KataGo's inputs and
-training have loops of their own, so they need only compile with kernels.
+makes the card wait for the host, takes too many launches, or spills too much. Training has loops of
+its own, so it need only compile with kernels.
 """
 
 import argparse
@@ -27,10 +27,11 @@ from unittest import mock
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 from jax.experimental import topologies
 
 import jaxgo
-from jaxgo import features, search
+from jaxgo import features, nets, search
 from jaxgo.kernels import cuda, self_test
 from jaxgo.training import methods
 from jaxgo.training.run.program import Program
@@ -63,10 +64,11 @@ H100 = {
     "memory_bandwidth": 3352 * 10**9,
 }
 GAMES = 1024  # on each card
-PROGRAMS = ("self-test", "playouts", "rollouts", "step", "simulation", "inputs", "training")
+SEARCHES = ("simulation", "network", "rounds")  # with none; with a 6x128; with it, by rounds
+PROGRAMS = ("self-test", "playouts", "rollouts", "step", *SEARCHES, "inputs", "training")
 MOST_LAUNCHES = {"step": 12, "simulation": 50}
-MOST_STACK = 600  # bytes
-MAY_WAIT = ("inputs", "training")
+MOST_STACK = collections.defaultdict(lambda: 600, inputs=1600)  # bytes
+MAY_WAIT = ("training",)
 LAUNCHES = ("fusion", "copy", "custom-call", "sort")
 
 
@@ -98,6 +100,12 @@ def lowered(name: str, size: int, cards: list[Any], recipe: list[str]) -> Any:
     def no_network(params: None, key: jax.Array, states: jaxgo.State) -> tuple[jax.Array, ...]:
         return jnp.zeros((GAMES, size * size + 1)), states.komi
 
+    def with_network(key: jax.Array, games: jaxgo.State) -> Any:
+        shape = nets.Architecture((size, size), 6, 128)
+        evaluate, params = nets.evaluator(nets.Network(shape, rngs=nnx.Rngs(key)), dtype="bfloat16")
+        options = {"by_rounds": True} if name == "rounds" else {}
+        return search.gumbel(evaluate, params, key, games, 32, **options).action
+
     def playouts(key: jax.Array, games: jaxgo.State) -> Any:
         return jaxgo.playouts(key, jax.tree.map(lambda x: x[0], games), 1 << 22)
 
@@ -106,6 +114,8 @@ def lowered(name: str, size: int, cards: list[Any], recipe: list[str]) -> Any:
         "rollouts": lambda key, games: search.Rollouts(True, True)(None, key, games),
         "step": lambda key, games: jax.vmap(jaxgo.play)(games, games.last_move),
         "simulation": lambda key, games: search.gumbel(no_network, None, key, games, 32),
+        "network": with_network,
+        "rounds": with_network,
         "inputs": lambda key, games: jax.vmap(features.katago_planes)(games),
     }
     function, mesh = functions[name], jax.sharding.Mesh(np.array(cards), ("cards",))
@@ -161,7 +171,7 @@ def is_sound(name: str, size: int, capability: str, count: int, recipe: list[str
     with imagined(capability, count) as cards:
         program = lowered(name, size, cards, recipe).compile().as_text()
     texts = {json.loads(text) for text in re.findall(r'kernel_data = ("[^"]*")', program)}
-    counts = census(program, only_loop=name == "simulation")
+    counts = census(program, only_loop=name in SEARCHES)
     kernels, launches, waits = (counts[x] for x in ("kernels", "launches", "host decisions"))
     registers, stack = np.max([(0, 0), *(assembled(text, capability) for text in texts)], 0)
     print(
@@ -170,7 +180,7 @@ def is_sound(name: str, size: int, capability: str, count: int, recipe: list[str
         flush=True,
     )
     is_whole = kernels == 1 if name in ("playouts", "step") else kernels > 0
-    is_lean = launches <= MOST_LAUNCHES.get(name, launches) and stack <= MOST_STACK
+    is_lean = launches <= MOST_LAUNCHES.get(name, launches) and stack <= MOST_STACK[name]
     return is_whole and is_lean and (name in MAY_WAIT or not (waits or counts["gathers"]))
 
 

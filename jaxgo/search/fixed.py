@@ -175,6 +175,7 @@ def simulate(
         jax.vmap(_as_words)(tree.embeddings),
         extra.has_nan,
     )
+    nodes = lax.optimization_barrier(nodes)  # XLA would run a lone first round while it compiles.
     for width, steps in rounds:
         start = varying((nodes, _repeated(extra.history, width), key))
         nodes, _, key = lax.fori_loop(0, steps, functools.partial(step, width), start)

@@ -1,4 +1,5 @@
 import itertools
+import re
 import sys
 
 import jax
@@ -265,3 +266,9 @@ def test_a_missing_extra_gives_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "networkx", None)
     with pytest.raises(ImportError, match="`ising` extra"):
         ising.planar_graph(4, K4)
+
+
+def test_a_tpu_is_not_asked_for_the_bits_of_a_float64():
+    graph = ising.planar_graph(5, SIX)
+    program = jax.jit(lambda x: ising.infer(graph, x)).lower(np.float32(SIX_WEIGHTS)).as_text()
+    assert "f64" in program and not re.search("bitcast_convert.*f64", program)
