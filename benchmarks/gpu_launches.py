@@ -103,6 +103,7 @@ def lowered(name: str, size: int, cards: list[Any], recipe: list[str]) -> Any:
     def with_network(key: jax.Array, games: jaxgo.State) -> Any:
         shape = nets.Architecture((size, size), 6, 128)
         evaluate, params = nets.evaluator(nets.Network(shape, rngs=nnx.Rngs(key)), dtype="bfloat16")
+        params = jax.lax.optimization_barrier(params)  # as if they were given
         options = {"by_rounds": True} if name == "rounds" else {}
         return search.gumbel(evaluate, params, key, games, 32, **options).action
 
