@@ -14,7 +14,7 @@ from jaxgo.go.chains import Position, empty_points, label_of
 @per_game
 def with_stones(grid: Grid, like: Position, stones: UInt32[Array, "batch 2 words"]) -> Position:
     """The position with these stones, the mover's first. Its ko is still that of `like`."""
-    given = grid, *batch_last((like, stones))
+    given = grid, batch_last(like), batch_last(stones)
     is_kernel = kernels.fit(grid.words, given)
     return batch_first(kernels.as_kernel(_relabelled, *given) if is_kernel else _relabelled(*given))
 
