@@ -16,7 +16,7 @@ from jax.typing import DTypeLike
 
 from jaxgo import _tensors
 from jaxgo.nets.alphago import AlphaGoArchitecture, AlphaGoNetwork
-from jaxgo.nets.katago import KataGoArchitecture, KataGoNetwork
+from jaxgo.nets.katago import KataGoArchitecture, KataGoNetwork, writer
 from jaxgo.nets.katago import reader as katago
 from jaxgo.nets.protocol import split
 from jaxgo.nets.resnet import Architecture, Network
@@ -43,10 +43,15 @@ def save(
 
     Args:
         network: Its weights, batch statistics and random keys are saved.
-        path: The file, which is safetensors. A name such as "x.onnx" is refused.
+        path: The file, which is safetensors. A name that ends in ".bin.gz" or ".bin" asks for
+            KataGo's format, with no description. That of any other format is refused.
         description: What it learned from.
         dtype: What to store the weights in, such as "float16"; by default, their own type.
     """
+    if os.fspath(path).lower().endswith(writer.SUFFIXES):
+        if dtype is not None and jnp.dtype(dtype) != jnp.float32:
+            raise ValueError(f"{path}: KataGo's format holds float32, not {jnp.dtype(dtype)}")
+        return writer.write(network, path)
     tensors, header = contents(network, dtype)
     _tensors.write(path, tensors, **header, description=description)
 

@@ -7,12 +7,14 @@ import re
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 import jaxgo
 from jaxgo import features, nets
 from jaxgo.nets import protocol
 from jaxgo.players.network import kind_of
 from tests import katago_files as files
+from tests.diagrams import same
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 ANSWERS = json.loads(files.ANSWERS.read_text())
@@ -150,3 +152,24 @@ def test_a_name_that_promises_another_format_is_refused(name, tmp_path):
     with pytest.raises(ValueError, match=re.escape(name)):
         nets.save(nets.load("jaxgo-9x9"), tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("model", [(8, False), (12, False), (15, True), (16, False), (17, False)])
+def test_a_network_is_written_back_in_katagos_format(model, tmp_path):
+    network = nets.load(files.write(tmp_path, *model))
+    nets.save(network, path := tmp_path / "tuned.bin.gz")
+    assert gzip.decompress(path.read_bytes()).split()[1:4] == [b"%d" % model[0], b"22", b"19"]
+    assert same(protocol.split(nets.load(path))[1], protocol.split(network)[1])
+    assert nets.load(path).architecture == network.architecture
+
+
+@pytest.mark.slow
+def test_heads_that_katago_needs_are_filled_in_and_change_nothing(position, tmp_path):
+    network = nets.KataGoNetwork(nets.KataGoArchitecture.nested(1, 8), rngs=nnx.Rngs(0))
+    nets.save(network, path := tmp_path / "tuned.bin")
+    written = nets.load(path)
+    shape = written.architecture
+    assert (shape.version, shape.policies, shape.scores, shape.policy_width) == (17, 2, 6, 32)
+    ours, theirs = (outputs(each, position[1]) for each in (network, written))
+    for head in ("policy", "value", "ownership", "lead"):
+        np.testing.assert_allclose(getattr(theirs, head), getattr(ours, head), atol=1e-5)

@@ -17,7 +17,7 @@ from jaxgo.nets.katago.layers import ACTIVATIONS
 from jaxgo.nets.katago.network import KataGoNetwork
 from jaxgo.nets.katago.tokens import Tokens
 
-_VERSIONS = range(8, 18)
+VERSIONS = range(8, 18)
 _DEEPEST = 4  # nested blocks within each other
 
 Weights = dict[Any, Any]  # nested as the module's attributes are
@@ -86,8 +86,8 @@ class _Reader:
             _, self.version, inputs = tokens.word(), tokens.integer(), tokens.integer()
         except ValueError as error:
             raise ValueError("it does not begin as a KataGo network does") from error
-        if self.version not in _VERSIONS:
-            known = f"{_VERSIONS[0]} to {_VERSIONS[-1]}"
+        if self.version not in VERSIONS:
+            known = f"{VERSIONS[0]} to {VERSIONS[-1]}"
             raise ValueError(f"its model version is {self.version}, and jaxgo reads {known}")
         if (inputs, tokens.integer()) != (SPATIAL, GLOBAL):
             raise ValueError(f"it does not take {SPATIAL} planes and {GLOBAL} global inputs")
