@@ -9,8 +9,7 @@ import subprocess
 
 import pytest
 
-from jaxgo.training.run.folder import progress
-from tests.diagrams import same
+from jaxgo.training.run.folder import progress, saved_iterations
 from tests.processes import JAXGO
 from tests.training.runs import TINY, result
 
@@ -94,16 +93,20 @@ def two_hosts(start, tmp_path):
 
 
 def test_two_hosts_resume_bit_for_bit_after_one_is_killed(two_hosts, tmp_path):
-    first, second = two_hosts(tmp_path / "cut")
-    next(x for x in first.stdout if x.startswith("{") and json.loads(x)["iteration"] == 3)
+    first, second = two_hosts(run := tmp_path / "run")
+    next(x for x in first.stdout if x.startswith("{") and json.loads(x)["iteration"] == 4)
     # The survivor would stop by itself, but only after JAX's heartbeat has timed out.
     for process in (second, first):
         process.kill()
         process.wait()
-    resumed, whole = (outputs(two_hosts(tmp_path / name)) for name in ("cut", "whole"))
-    assert [status for _, status in resumed + whole] == [0] * 4, (resumed, whole)
-    assert "resuming after iteration" in resumed[0][0]
-    assert same(result(tmp_path / "cut"), result(tmp_path / "whole"))
+    # With only the oldest checkpoint left, it must repeat what it had gone on to.
+    before, (*newer, oldest) = result(run)[1], saved_iterations(run)
+    for iteration in newer:
+        shutil.rmtree(run / "checkpoints" / str(iteration))
+    (said, status), other = outputs(two_hosts(run))
+    assert status == other[1] == 0 and f"resuming after iteration {oldest}" in said, (said, other)
+    assert len(before) > oldest + 1 and result(run)[1][: len(before)] == before
+    assert progress(run) == 12
     assert not list(tmp_path.glob("*/.cache/jaxgo/*-cache"))  # which only the first would have
 
 
