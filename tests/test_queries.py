@@ -10,6 +10,7 @@ import pytest
 
 from jaxgo import Rules, nets
 from jaxgo.queries import serve
+from jaxgo.queries.query import Query, Settings
 from tests import katago_files
 from tests.networks import greedy
 
@@ -59,6 +60,43 @@ def test_turns_bans_and_a_finished_game():
     assert [move["move"] for move in found["ban", 1]["moveInfos"]] == ["B2"]
 
 
+def test_what_katago_answers_is_answered_alike():
+    """The right answers are those of KataGo 1.16.4."""
+    ko = [["B", "B5"], ["W", "C5"], ["B", "A4"], ["W", "B4"], ["B", "E2"], ["W", "A5"], ["B", "B5"]]
+    queries = {
+        "plain": {},
+        "spelt": {"overrideSettings": {"reportAnalysisWinratesAs": "w", "maxVisits": "5"}},
+        "default": {"overrideSettings": {}, "maxVisits": None},
+        "photo": {
+            "initialStones": [["W", "A1"], ["B", "A2"], ["B", "B1"], ["W", "A3"], ["W", "B2"]]
+        },
+        "ko": {"moves": ko},
+    }
+    settings = {"reportAnalysisWinratesAs": "white", "maxVisits": "7", "numSearchThreads": "4"}
+    found = {
+        r["id"]: r for r in replies(*(q | {"id": k} for k, q in queries.items()), settings=settings)
+    }
+    plain, spelt, default = (found[name]["rootInfo"] for name in ("plain", "spelt", "default"))
+    assert (spelt["visits"], default["visits"]) == (20, 7)
+    assert plain["scoreLead"] > 0 > max(spelt["scoreLead"], default["scoreLead"])
+    assert np.flatnonzero(np.array(found["photo"]["policy"]) < 0).tolist() == [10, 12, 15, 16, 21]
+    assert found["ko"]["policy"][1] == -1
+
+
+@pytest.mark.parametrize(
+    ("fields", "komi"),
+    [
+        ({"rules": {"ko": "SIMPLE", "komi": -20, "scoring": "AREA"}, "komi": None}, -20),
+        ({"rules": {"komi": 2.5, "ko": "SIMPLE"}, "komi": None}, 2.5),
+        ({"rules": {"ko": "SIMPLE", "komi": -20}, "komi": 3}, 3),
+        ({"rules": "koSIMPLEscoreAREAtaxNONEsui0komi-20", "komi": None}, -20),
+    ],
+)
+def test_rules_may_hold_the_komi(fields, komi):
+    game = Query.of(QUERY | {"id": ""} | fields, Settings()).game()
+    assert (game.komi, game.rules.ko) == (komi, "simple")
+
+
 def test_a_higher_priority_starts_first():
     query = {"id": "all", "analyzeTurns": [0] * 6 + [1], "priorities": [0] * 6 + [5]}
     assert [reply["turnNumber"] for reply in replies(query)].index(1) < 2
@@ -74,7 +112,7 @@ def test_a_higher_priority_starts_first():
         ({"boardXSize": 99}, "boardXSize", "52"),
         ({"komi": float("nan")}, "komi", "finite"),
         ({"analyzeTurns": [2]}, "analyzeTurns", "Invalid turn"),
-        ({"initialStones": [["B", "A5"], ["W", "A4"], ["W", "B5"]]}, None, "no liberty"),
+        ({"moves": [["W", "A4"], ["W", "B5"], ["B", "A5"]]}, "moves", "Illegal move 2: A5"),
         ({"action": "dance"}, "action", "terminate"),
     ],
 )

@@ -37,6 +37,8 @@ class Options:
     """Makes games with no clock repeatable."""
     claim_version: str | None = None
     """The answer to `version`. Lizzie wants 0.17."""
+    claim_name: str = "jaxgo"
+    """The answer to `name`. Lizzie shows the lead and ownership if it begins with KataGo."""
 
 
 def run(options: Options) -> None:
@@ -70,6 +72,7 @@ def run(options: Options) -> None:
             lag=options.lag,
             seed=options.seed,
             version=options.claim_version,
+            name=options.claim_name,
             finish=False,
         )
     except BrokenPipeError:

@@ -19,7 +19,7 @@ from jaxgo.sgf.survey import Ending, endings
 class Options:
     """Find the dead stones of finished games, and count them under their own rules.
 
-    Only the final position decides which stones are dead, except under the method "cooperative".
+    A record's own marks say which stones are dead. --method and --weights judge the position alone.
     The exit status is 1 if some game cannot be read or counted.
 
     Example: jaxgo score game.sgf --svg game.svg
@@ -27,10 +27,10 @@ class Options:
 
     files: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="FILE...")]
     """SGF, GIB, NGF or UGF files, folders, or tar or zip archives."""
-    method: Annotated[str, tyro.conf.arg(metavar="NAME")] = "best"
-    """best, network, crf, crf-elimination, crf-min-fill, crf-junction, crf-belief, mrf, mrf-cut,
-    naive, influence, playouts or gnugo. Or cooperative: keep a label only if it gives the recorded
-    result, or if network, crf and playouts agree."""
+    method: Annotated[str | None, tyro.conf.arg(metavar="NAME")] = None
+    """best (as for a record with no marks), network, crf, crf-elimination, crf-min-fill,
+    crf-junction, crf-belief, mrf, mrf-cut, naive, influence, playouts or gnugo. Or cooperative:
+    keep a label only if it gives the recorded result, or if network, crf and playouts agree."""
     weights: Path | None = None
     """A file of the method's parameters, in place of those that ship. For best, it may be a
     network that plays, such as katago:b10, in place of jaxgo-19x19."""

@@ -7,27 +7,40 @@ import numpy as np
 
 from jaxgo.go.rules import BLACK, WHITE
 
-_TURNS = 8
+_TURNS = 7
 
 
-def handicap_shown(stones: np.ndarray, moves: Iterable[tuple[int, int]]) -> int:
+def handicap_shown(
+    stones: np.ndarray, moves: Iterable[tuple[int, int]], *, is_literal: bool = False
+) -> int:
     """The number of handicap stones that a game's start shows: 0, or from 2 up.
 
-    They are Black's set-up stones and the stones that Black plays before White's first turn. If
-    White has stones set up too, or the next few turns have stones in a row, it is a position and no
-    handicap.
+    They are Black's set-up stones and the stones that Black plays before White's first, with or
+    without White's passes between. If White has stones set up too, or the next few turns have
+    stones in a row, it is a position and no handicap.
 
     Args:
         stones: `[rows, cols]`, set up before the first move.
         moves: `(colour, move)` pairs. Only the first few are read.
+        is_literal: The source would have said so, had White's passes been for a handicap.
     """
     if (stones == WHITE).any():
         return 0
-    turns = itertools.islice(itertools.groupby(moves, lambda move: move[0]), _TURNS)
-    runs = [(colour, sum(0 <= move < stones.size for _, move in run)) for colour, run in turns]
-    leading = runs.pop(0)[1] if runs and runs[0][0] == BLACK else 0
-    # One stone on top of a set-up is just Black's turn, as in a problem.
-    if (leading == 1 and stones.any()) or any(played > 1 for _, played in runs):
+    moves, leading, last = iter(moves), 0, None
+    for last in moves:
+        is_stone = 0 <= last[1] < stones.size
+        if (is_stone and last[0] == WHITE) or (not is_stone and (is_literal or last[0] == BLACK)):
+            break
+        leading += is_stone
+    else:
+        last = None
+    later = itertools.groupby(itertools.chain([last] if last else [], moves), lambda move: move[0])
+    runs = [
+        sum(0 <= move < stones.size for _, move in run)
+        for _, run in itertools.islice(later, _TURNS)
+    ]
+    # One stone on top of a set-up is just Black's turn, as in a problem, until White joins in.
+    if (leading == 1 and stones.any() and not any(runs)) or any(played > 1 for played in runs):
         return 0
     placed = int(np.count_nonzero(stones)) + leading
     return placed if placed > 1 else 0

@@ -75,6 +75,18 @@ def give_turn(state: State, colour: ArrayLike) -> State:
     return _give_turn(state, jnp.asarray(colour).astype(jnp.int8))
 
 
+@per_game
+def resumed(state: State) -> State:
+    """For a network to look at: a game that passes have ended, as if they had not been played."""
+    passed = state.end == np.int8(End.PASSES)
+    legal = batch_first(_allowed(state.rules, batch_last(state._position), passed))
+    return state.replace(
+        end=jnp.where(passed, np.int8(End.NOT_YET), state.end),
+        last_move=jnp.where(passed, -1, state.last_move),
+        _legal=state._legal | legal,
+    )
+
+
 def why_illegal(state: State, move: ArrayLike) -> Array:
     """An `Illegal`: the first reason that applies."""
     require_one_game(state)

@@ -1,6 +1,7 @@
 """Time control: one player's clock, and how much of it a move may take."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 _OVERHEAD = 0.02  # seconds that a move costs with no thinking at all
@@ -9,12 +10,15 @@ _WAITING_SHARE = 0.25  # of the main time, the most that goes on waiting for a c
 
 @dataclasses.dataclass(frozen=True)
 class TimeSettings:
-    """Main time, then either Canadian overtime or byo-yomi, or neither. Times are in seconds."""
+    """Main time, with Canadian overtime, byo-yomi, an increment or none. Times are in seconds."""
 
     main: float
     period: float = 0.0
     stones: int = 0  # Canadian: the moves to be played in each period
     periods: int = 0  # byo-yomi: one is lost whenever a move takes a whole period
+    increment: float = 0.0  # Fischer: added to the main time after each move
+    most: float = math.inf  # Fischer: that the main time can grow to
+    longest: float = math.inf  # for one move
 
     @property
     def has_overtime(self) -> bool:
@@ -51,6 +55,8 @@ class Clock:
     def spend(self, seconds: float, is_move: bool = True) -> None:
         overtime = max(seconds - self.main, 0.0)
         self.main = max(self.main - seconds, 0.0)
+        if is_move and (increment := self.settings.increment):
+            self.main = min(self.main + increment, self.settings.most)
         if self.main > 0:
             return
         self.period -= overtime
@@ -73,10 +79,16 @@ class Clock:
             # Overtime loses nothing by coming early, but a short main time should last a while.
             steady = min(steady, self.main / 2) if self.main > steady else steady
             moves = 10 + 0.3 * empty
+        elif self.settings.increment > 2 * _OVERHEAD:
+            # The increment comes after the move, so it can be spent only out of what is left.
+            left = max(self.main - lag, 0.0)
+            steady = min(max(self.settings.increment - lag - _OVERHEAD, 0.0), left / 2)
+            spare, moves = left - steady, 20 + 0.3 * empty
         else:
             # An opponent can drag a game out, so there must always be time to answer at once.
             steady, spare = 0.0, max(self.main - lag - _OVERHEAD * points, 0.0)
             moves = 20 + 0.6 * empty
         thinking = steady + spare / moves
         patience = self.main - (1 - _WAITING_SHARE) * self.settings.main
-        return Allowance(thinking, max(thinking, min(spare, patience)))
+        longest = max(self.settings.longest - lag, 0.0)
+        return Allowance(min(thinking, longest), min(max(thinking, min(spare, patience)), longest))

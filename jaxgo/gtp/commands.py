@@ -5,6 +5,7 @@ A `ValueError` is a failure, and its message is the answer.
 
 import dataclasses
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -33,7 +34,9 @@ COMMANDS: dict[str, Callable[..., str | None]] = {}
 
 def _command(handler: _Handler) -> _Handler:
     name = handler.__name__.lstrip("_").replace("kgs_", "kgs-")
-    COMMANDS[name.replace("_", "-") if name.startswith("kata_") else name] = handler
+    if name.startswith("kata_"):
+        name = name.replace("_", "-", 1 if name.endswith("time_settings") else -1)
+    COMMANDS[name] = handler
     return handler
 
 
@@ -186,6 +189,29 @@ def _kgs_time_settings(table: Table, system: str, *numbers: str) -> None:
 
 
 @_command
+def _kata_time_settings(table: Table, system: str, *numbers: str) -> None:
+    match system.lower(), numbers:
+        case "fischer", (main, increment):
+            _set_time(table, TimeSettings(_seconds(main), increment=_seconds(increment)))
+        case "fischer-capped", (main, increment, limit, longest):
+            # KataGo takes a negative number for no cap.
+            caps = (x if (x := protocol.real(word)) >= 0 else math.inf for word in (limit, longest))
+            _set_time(table, TimeSettings(_seconds(main), 0, 0, 0, _seconds(increment), *caps))
+        case _:
+            _kgs_time_settings(table, system, *numbers)
+
+
+@_command
+def _kata_list_time_settings(table: Table) -> str:
+    return "none absolute byoyomi canadian fischer fischer-capped"
+
+
+@_command
+def _stop(table: Table) -> None:
+    """Any command ends an analysis. This one does nothing else."""
+
+
+@_command
 def _time_left(table: Table, colour: str, time: str, stones: str) -> None:
     side, seconds, count = protocol.colour(colour), max(protocol.real(time), 0), _count(stones)
     if not table.clocks and not table.has_no_limit:
@@ -197,7 +223,7 @@ def _time_left(table: Table, colour: str, time: str, stones: str) -> None:
 
 @_command
 def _final_score(table: Table) -> str:
-    return result_by_count(table.count().lead)
+    return result_by_count(table.count().score)
 
 
 @_command
@@ -206,7 +232,8 @@ def _final_status_list(table: Table, status: str) -> str:
         raise ValueError("syntax error: the status is alive, dead or seki")
     from jaxgo.territory.regions import components, neighbours
 
-    board, counted = table.board(), table.count()
+    board = table.board()
+    counted = endgame.count(board.state, table.count().dead)
     stones, labels = board.view.stones, components(board.view.stones[None])[0]
     wanted = (stones != 0) & (counted.dead == (status == "dead"))
     if status != "dead":
@@ -243,6 +270,7 @@ def _loadsgf(table: Table, name: str, *more: str) -> None:
         _start(table, game, to_play, _stated_by(game))
     except (ValueError, OSError) as error:
         raise ValueError(f"cannot load file: {error}") from None
+    table.take_marks(records[0] if before is None or before > len(records[0].moves) else None)
     table.is_strict = table.is_named or records[0].names_rules
     table.leniency = {} if table.is_strict else {"ko": "simple"}
     is_whole = sgf.to_text(records) == game.to_sgf(records[0].result, to_play=to_play)

@@ -34,6 +34,7 @@ def serve(
     lag: float = 0.5,
     seed: int | None = None,
     version: str | None = None,
+    name: str = "jaxgo",
     finish: bool = True,
 ) -> None:
     """Answer GTP commands until `quit` or the end of the input.
@@ -51,6 +52,7 @@ def serve(
         lag: The seconds kept in hand on the clock.
         seed: Makes games with no clock repeatable.
         version: The answer to `version`, in place of the package's.
+        name: The answer to `name`.
         finish: Wait for a compilation under way before returning. Python cannot shut down
             safely during one, so without this, leave by `os._exit`.
 
@@ -63,9 +65,9 @@ def serve(
     rules = rules or Rules.named("chinese", (spec.board_of(player) or 19) if size is None else size)
     if not 0 <= resign < 1:
         raise ValueError(f"resign is a win rate from 0 to below 1, not {resign}")
-    for name, value in (("lag", lag), ("simulations", simulations), ("seed", seed)):
+    for option, value in (("lag", lag), ("simulations", simulations), ("seed", seed)):
         if value is not None and not 0 <= value < math.inf:
-            raise ValueError(f"{name} must be 0 or more, not {value}")
+            raise ValueError(f"{option} must be 0 or more, not {value}")
     if not math.isfinite(komi):
         raise ValueError(f"komi must be a finite number, not {komi}")
     # The default and a user's function depend on a board that may not be known yet.
@@ -76,17 +78,17 @@ def serve(
     table = Table(Manner(player, simulations, resign, lag), rules, komi, seed, is_named)
     table.has_komi = has_komi
     try:
-        _Engine(Wire(source, sink), table, version).run()
+        _Engine(Wire(source, sink), table, name, version).run()
     finally:
         table.close(wait=finish)
 
 
 class _Engine:
-    def __init__(self, wire: Wire, table: Table, version: str | None) -> None:
+    def __init__(self, wire: Wire, table: Table, own_name: str, version: str | None) -> None:
         self._wire, self._table = wire, table
         self._handlers: dict[str, Callable[..., str | None]] = {
             "protocol_version": lambda: "2",
-            "name": lambda: "jaxgo",
+            "name": lambda: own_name,
             "version": lambda: version or importlib.metadata.version("jaxgo"),
             "known_command": lambda name: str(name in self._handlers).lower(),
             "list_commands": lambda: "\n".join(sorted(self._handlers)),

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import time
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from jaxgo.gtp.starts import resized
 from jaxgo.gtp.transcript import Transcript, letter, result_by_count
 from jaxgo.players import endgame
 from jaxgo.players.spec import Spec
+from jaxgo.sgf import Record
+
+if TYPE_CHECKING:
+    from jaxgo.territory import Count
 
 _LONGEST_GAME = 20_000  # moves
 
@@ -51,7 +55,8 @@ class Table:
         self._manner = manner
         self._replayer = Replayer()
         self._seats: list[Seat] = []  # The last is in use. The others may still be compiling.
-        self._counted: tuple[Transcript, endgame.Count] | None = None
+        self._counted: tuple[Transcript, Count] | None = None
+        self._marked: tuple[Transcript, Record] | None = None  # a loaded game that has marks
         self._resigned: tuple[Transcript, int] | None = None
         self.clocks: dict[int, Clock] = {}
         self.has_no_limit = False  # as the controller has said
@@ -65,8 +70,14 @@ class Table:
     def new_game(self) -> None:
         self.rules = resized(self.rules, self.game.rules.size)
         self.is_strict, self.stated, self.leniency = self.is_named, None, {}
+        self.take_marks(None)
         self.go_to(Transcript(self.rules, self.game.komi))
         self.clocks = {colour: Clock(clock.settings) for colour, clock in self.clocks.items()}
+
+    def take_marks(self, record: Record | None) -> None:
+        """Count the game as it now stands by this record's marks, if it has any."""
+        has_marks = record is not None and record.territory is not None
+        self._marked, self._counted = (self.game, record) if record and has_marks else None, None
 
     def name_rules(self, options: dict[str, Any]) -> None:
         """Put these rules in force, for this game too."""
@@ -130,23 +141,36 @@ class Table:
         if move == endgame.RESIGN:
             self._resigned = self.game, colour
         else:
-            # A stone of the engine's own is no part of a set-up.
-            if gave_handicap and not self.stated:
+            # Once the engine has answered White, or played as White, the set-up is over.
+            has_begun = colour == WHITE or any(mover == WHITE for mover, _ in self.game.moves)
+            if has_begun and not self.stated:
                 self.stated = Stated(self.game.handicap, len(self.game.moves) + 1)
             self._set(self.game.after(colour, move))
         if clock := self.clocks.get(colour):
             clock.spend(time.monotonic() - start)
         return move
 
-    def count(self) -> endgame.Count:
+    def count(self) -> "Count":
+        """As `jaxgo score` counts the same game."""
+        from jaxgo.territory.counting import count, count_marked
+
         if not self._counted or self._counted[0] != self.game:
-            self._counted = self.game, endgame.count(self.board().state)
+            board = self.board()
+            if self._marked and self.game.has_stones_of(self._marked[0]):
+                record = self._marked[1]
+                assert record.territory is not None
+                self._counted = (
+                    self.game,
+                    count_marked(board.state, record.territory, record.margin),
+                )
+            else:
+                self._counted = self.game, count(board.state)
         return self._counted[1]
 
     def result(self) -> str | None:
         """The result for a record, if the game has been counted, passed out or resigned."""
         if self.game.has_ended or (self._counted and self._counted[0] == self.game):
-            return result_by_count(self.count().lead)
+            return result_by_count(self.count().score)
         if self._resigned and self._resigned[0] == self.game:
             return f"{letter(-self._resigned[1])}+R"
         return None

@@ -42,6 +42,14 @@ class Transcript:
     def continues(self, earlier: "Transcript") -> bool:
         return self.first(len(earlier.moves)) == earlier
 
+    def has_stones_of(self, other: "Transcript") -> bool:
+        """Whether the same stones were set up and played, whatever the passes and the terms."""
+        own, others = (
+            (game.setup, [move for move in game.moves if move[1] != game.rules.pass_move])
+            for game in (self, other)
+        )
+        return own == others
+
     def stones(self) -> np.ndarray:
         """int8[rows, cols], before the first move."""
         stones = np.zeros(self.rules.size, np.int8)

@@ -22,6 +22,7 @@ from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
 from jaxgo.playout import patterns
 from jaxgo.search import Evaluate, Evaluation, Puct, Search, Utility, gumbel
+from jaxgo.search.passing import ConservativePass
 
 if TYPE_CHECKING:
     from flax import nnx
@@ -118,13 +119,17 @@ def _searching(
         params = params, patterns.load(patterns.SHIPPED)
     rule: Any = Utility if search == "points" else Puct
     select = rule() if exploration is None else rule(exploration)
-    puct = Search(evaluate, select, 1 if leaves is None else leaves, details=True)
+    searched = ConservativePass(evaluate)
+    puct = Search(searched, select, 1 if leaves is None else leaves, details=True)
     lanes = _LANES if leaves is None else 1
     player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes)
     player.weighs_passing = True
     if simulations == 0 or search == "gumbel":
         # A Gumbel search's schedule of visits cannot be cut short.
-        player = OneCall(functools.partial(_rank, evaluate, simulations, params), player)
+        player = OneCall(
+            functools.partial(_rank, searched if simulations else evaluate, simulations, params),
+            player,
+        )
     player.is_capped = is_capped
     return player
 

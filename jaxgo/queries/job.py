@@ -43,7 +43,7 @@ class Job:
         query, settings = self.query, self.query.override_settings
         writer = _Writer(query, board, human)
         # KataGo counts the root's own evaluation as a visit.
-        player.most_simulations = max((settings.max_visits or query.max_visits or visits) - 1, 1)
+        player.most_simulations = max((query.max_visits or settings.max_visits or visits) - 1, 1)
         player.avoid(self.bans)
         every, spent, due = query.report_during_search_every or math.inf, 0.0, math.inf
         began = time.monotonic()

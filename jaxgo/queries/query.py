@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -19,6 +20,11 @@ from jaxgo.gtp.transcript import Move, Transcript
 _LONGEST_GAME = 20_000  # moves
 _COMPENSATIONS = {"0": "none", "N": "n", "N-1": "n-1"}
 Colour = Annotated[int, pydantic.BeforeValidator(lambda word: protocol.colour(str(word)))]
+_VIEWERS = {"B": "BLACK", "W": "WHITE"}
+Viewer = Annotated[
+    Literal["BLACK", "WHITE", "SIDETOMOVE"],
+    pydantic.BeforeValidator(lambda word: _VIEWERS.get(name := str(word).strip().upper(), name)),
+]
 
 
 class Refusal(ValueError):
@@ -40,13 +46,23 @@ class Restriction(_Fields):
 
 
 class Settings(_Fields):
-    report_analysis_winrates_as: Literal["BLACK", "WHITE", "SIDETOMOVE"] = "SIDETOMOVE"
+    report_analysis_winrates_as: Viewer = "SIDETOMOVE"
     max_time: float = Field(default=1e20, ge=0)
     max_visits: int | None = Field(default=None, ge=1)
     human_profile: str = Field(default="", alias="humanSLProfile")
     # KaTrain sends these two. They change nothing here.
     wide_root_noise: float = 0
     ignore_pre_root_history: bool = False
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> "Settings":
+        """An engine's own. KataGo has many more, which mean nothing here."""
+        known = {field.alias for field in cls.model_fields.values()}
+        try:
+            return cls.model_validate({name: x for name, x in fields.items() if name in known})
+        except pydantic.ValidationError as error:
+            fault = error.errors()[0]
+            raise ValueError(f"{fault['loc'][0]}: {fault['msg']}") from None
 
 
 class Query(_Fields):
@@ -73,7 +89,11 @@ class Query(_Fields):
     override_settings: Settings = Settings()
 
     @classmethod
-    def of(cls, fields: dict[str, Any]) -> "Query":
+    def of(cls, fields: dict[str, Any], settings: Settings) -> "Query":
+        """The engine's `settings` hold where the query overrides none."""
+        if isinstance(overrides := fields.get("overrideSettings", {}), dict):
+            usual = settings.model_dump(by_alias=True, exclude_unset=True)
+            fields = fields | {"overrideSettings": usual | overrides}
         try:
             return cls.model_validate(fields)
         except pydantic.ValidationError as error:
@@ -87,6 +107,7 @@ class Query(_Fields):
     def game(self) -> Transcript:
         """The whole game. Its moves are on the board, but may be illegal."""
         name = self.rules if isinstance(self.rules, str) else json.dumps(self.rules)
+        name, komi = _less_komi(name)
         if (options := katago_options(name)) is None:
             raise Refusal("rules", f"Unknown rules: {name:.80}")
         if self.white_handicap_bonus:
@@ -100,7 +121,8 @@ class Query(_Fields):
         if any(point == rules.pass_move for _, point in setup):
             raise Refusal("initialStones", "A stone cannot be set up on a pass")
         usual = 6.5 if rules.scoring == "territory" else 7.5
-        komi, moves = usual if self.komi is None else self.komi, _placed(rules, "moves", self.moves)
+        komi = next(each for each in (self.komi, komi, usual) if each is not None)
+        moves = _placed(rules, "moves", self.moves)
         handicap = handicap_shown(Transcript(rules, komi, setup).stones(), moves)
         return Transcript(rules, komi, setup, handicap, moves)
 
@@ -123,6 +145,14 @@ class Query(_Fields):
                 row = depths[int(each.player < 0)]
                 np.maximum(row, banned * min(each.until_depth, rules.max_moves), out=row)
         return depths if depths.any() else None
+
+
+def _less_komi(rules: str) -> tuple[str, float | None]:
+    """KataGo's rules may hold a komi, as a key of their JSON or spelled out."""
+    if not (found := re.search(r'"?komi"?\s*:?\s*(-?[0-9]{1,4}(?:\.[0-9]+)?)(?![0-9.])', rules)):
+        return rules, None
+    rest = rules[: found.start()] + rules[found.end() :]
+    return re.sub(r",\s*(?=[,}])|(?<={)\s*,", "", rest), float(found[1])
 
 
 def _placed(rules: Rules, field: str, pairs: list[tuple[int, str]]) -> tuple[Move, ...]:

@@ -6,6 +6,7 @@ starves nothing. A third may join them if it outranks both.
 
 import contextlib
 import copy
+import dataclasses
 import functools
 import heapq
 import importlib.metadata
@@ -14,7 +15,7 @@ import json
 import queue
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
 import jax
@@ -22,10 +23,10 @@ import numpy as np
 
 from jaxgo.go.coordinates import move_name
 from jaxgo.gtp.board import Board, Replayer
-from jaxgo.gtp.transcript import Transcript
+from jaxgo.gtp.transcript import Transcript, setup_of
 from jaxgo.players import Player, spec
 from jaxgo.queries.job import Job, Reply
-from jaxgo.queries.query import Query, Refusal
+from jaxgo.queries.query import Query, Refusal, Settings
 
 _AT_ONCE = 2
 _LONGEST_LINE = 1 << 22  # bytes
@@ -40,6 +41,7 @@ def serve(
     visits: int = 400,
     human: Any = None,
     seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> None:
     """Answer queries until the input has ended and all of them are done. No query raises.
 
@@ -50,6 +52,7 @@ def serve(
         visits: For a query with no `maxVisits`.
         human: A human-style network, for `humanPolicy`.
         seed: For the searches.
+        settings: Defaults for `overrideSettings`, such as `{"reportAnalysisWinratesAs": "BLACK"}`.
 
     Raises:
         ValueError: An argument is bad.
@@ -58,10 +61,11 @@ def serve(
         raise ValueError(f"visits must be at least 1, not {visits}")
     if human is not None and getattr(human, "encoder", None) is None:
         raise ValueError("the human model must be one of KataGo's human-style networks")
+    defaults = Settings.of(settings or {})
     spec.check_analyst(player, None)
     lines: queue.Queue[bytes | None] = queue.Queue(1024)
     threading.Thread(target=_read, args=(source, lines), daemon=True).start()
-    server, is_open = _Server(sink, player, visits, human, seed), True
+    server, is_open = _Server(sink, player, visits, human, seed, defaults), True
     while is_open or server.is_busy:
         if is_open and not (server.is_busy and lines.empty()):
             if is_open := (line := lines.get()) is not None:
@@ -83,9 +87,15 @@ def _read(source: IO[bytes], lines: "queue.Queue[bytes | None]") -> None:
 
 class _Server:
     def __init__(
-        self, sink: IO[bytes], player: spec.Spec, visits: int, human: Any, seed: int | None
+        self,
+        sink: IO[bytes],
+        player: spec.Spec,
+        visits: int,
+        human: Any,
+        seed: int | None,
+        settings: Settings,
     ) -> None:
-        self._sink, self._visits, self._human = sink, visits, human
+        self._sink, self._visits, self._human, self._settings = sink, visits, human, settings
         self._analyst = functools.lru_cache(4)(lambda rules: spec.analyst(player, rules, None))
         self._random, self._replayer = np.random.default_rng(seed), Replayer()
         self._arrivals = itertools.count()
@@ -104,7 +114,9 @@ class _Server:
         if not isinstance(fields, dict) or not isinstance(fields.get("id"), str):
             return self._send({"error": "A query must be a JSON object with a string 'id'"})
         with self._reporting(fields["id"]):
-            self._act(fields) if "action" in fields else self._accept(Query.of(fields))
+            if "action" in fields:
+                return self._act(fields)
+            self._accept(Query.of(fields, self._settings))
 
     def work(self) -> None:
         """Give each running search a moment."""
@@ -130,17 +142,29 @@ class _Server:
             yield from job.search(player, board, key, self._visits, self._human)
 
     def _accept(self, query: Query) -> None:
-        game, turns = query.game(), query.turns()
+        game, turns = self._with_captures(query.game()), query.turns()
         bans = query.bans(game.rules)
-        boards = self._boards(query, game, 0)
-        for number, ((_, move), board) in enumerate(zip(game.moves, boards, strict=False)):
-            if not board.view.tolerable[move]:
+        views = itertools.pairwise(board.view for board in self._boards(query, game, 0))
+        for number, ((_, move), (before, after)) in enumerate(zip(game.moves, views, strict=True)):
+            # KataGo also lets a ko be retaken at once.
+            if not before.tolerable[move] and (
+                before.stones.flat[move] or not after.stones.flat[move]
+            ):
                 raise Refusal("moves", f"Illegal move {number}: {move_name(game.rules, move)}")
         for field in query.unused():
             self._send({"id": query.id, "field": field, "warning": "jaxgo ignores this field"})
         for turn, priority in turns:
             job = Job(query, game, turn, priority, bans)
             heapq.heappush(self._waiting, (-priority, next(self._arrivals), job))
+
+    def _with_captures(self, game: Transcript) -> Transcript:
+        """A set-up stone may lack a liberty, as from a photograph. KataGo plays them in order."""
+        try:
+            self._replayer.board(game.first(0))
+        except ValueError:
+            played = self._replayer.board(Transcript(game.rules, game.komi, moves=game.setup))
+            return dataclasses.replace(game, setup=setup_of(played.view.stones))
+        return game
 
     def _boards(self, query: Query, game: Transcript, first: int) -> Iterator[Board]:
         """From a turn on, each open for whoever moves next, even after two passes."""

@@ -23,7 +23,7 @@ from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.rules import BLACK
 from jaxgo.go.sharding import on_any_mesh, varying
 from jaxgo.go.state import State, legal_moves, to_play, with_entries
-from jaxgo.search.model import Evaluate, evaluate_root, evaluate_step, mask_logits
+from jaxgo.search.model import Evaluate, evaluate_root, evaluate_step, judges_endings, mask_logits
 from jaxgo.search.tree import Extra, entered, keep_subtree, lone_nodes, nodes_used, with_room
 
 # (key, one game's tree, node, depth) -> the move to follow: mctx's selection functions fit.
@@ -299,7 +299,7 @@ def _expand(
 
     edge, reward = (game, leaves.parent, leaves.move), found.reward
     is_nan = jnp.isnan(said.value).reshape(shape)
-    if states.rules.scoring == "territory":
+    if judges_endings(search.evaluate, states.rules):
         # Each visit judges the dead stones anew, so a finished game is worth the mean.
         before, visits = (
             _fetch(tree.children_rewards, *edge),

@@ -13,6 +13,7 @@ from jax import Array, lax
 from jaxgo import kernels
 from jaxgo.go.evaluation import Evaluation, has_nan
 from jaxgo.go.moves import play
+from jaxgo.go.rules import Rules
 from jaxgo.go.scoring import outcome_of, score
 from jaxgo.go.sharding import on_any_mesh
 from jaxgo.go.state import State, board, grid_of, is_over, legal_moves, to_play
@@ -54,7 +55,7 @@ def evaluate_root(
 ) -> tuple[mctx.RootFnOutput, Evaluation]:
     """`root_output`, and all that the evaluator said. That has NaN for a value where it erred."""
     found = _evaluated(evaluate, params, key, states)
-    result = _ending(evaluate, states, found.ownership)[0] * _mover(states)
+    result = _ending(evaluate, states, found)[0] * _mover(states)
     value = jnp.where(is_over(states), result, _finite(found.value))
     return mctx.RootFnOutput(prior_logits=found.logits, value=value, embedding=states), found
 
@@ -68,8 +69,8 @@ def evaluate_step(
     over = is_over(after)
     rules = states.rules
     count = functools.partial(_ending, evaluate)
-    ended = after, found.ownership if rules.scoring == "territory" else None
-    if (rules.scoring, rules.tax) == ("area", "none") and kernels.fit(grid_of(after).words, after):
+    ended = after, found if judges_endings(evaluate, rules) else None
+    if ended[1] is None and rules.tax == "none" and kernels.fit(grid_of(after).words, after):
         result, lead = count(*ended)  # sooner done than asked about
     else:
         # Most steps end no game, and need no count.
@@ -93,14 +94,25 @@ def mask_logits(logits: Array, legal: Array) -> Array:
     return jnp.where(legal, logits, ILLEGAL_LOGIT)
 
 
-def _ending(evaluate: Evaluate, states: State, ownership: Array | None) -> tuple[Array, Array]:
+def judges_endings(evaluate: Evaluate, rules: Rules) -> bool:
+    """Whether what a finished game is worth may depend on the evaluator's opinion of it."""
+    return rules.scoring == "territory" or hasattr(evaluate, "settle")
+
+
+def dead_stones(states: State, ownership: Array) -> Array:
+    """By an evaluator's ownership, which is the mover's."""
+    return board(states).astype(jnp.float32) * _mover(states)[:, None, None] * ownership < _DEAD
+
+
+def _ending(evaluate: Evaluate, states: State, found: Evaluation | None) -> tuple[Array, Array]:
     """What finished games are worth to Black, and Black's lead."""
-    if ownership is None or states.rules.scoring == "area":
+    if found is None or found.ownership is None or not judges_endings(evaluate, states.rules):
         lead = jax.vmap(score)(states)
+    elif settle := getattr(evaluate, "settle", None):
+        return settle(states, dataclasses.replace(found, value=_finite(found.value)))
     else:
         # Capturing dead stones would cost points, so they come off as they would at the count.
-        stones = board(states).astype(jnp.float32) * _mover(states)[:, None, None]
-        lead = jax.vmap(score)(states, stones * ownership < _DEAD)
+        lead = jax.vmap(score)(states, dead_stones(states, found.ownership))
     at_end = getattr(evaluate, "at_end", None)
     return _finite(at_end(states)) if at_end else outcome_of(states, lead), lead
 

@@ -1,7 +1,6 @@
 """The handicap, komi and rules of a game, where its record shows them without saying so."""
 
 import functools
-import itertools
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -58,7 +57,7 @@ def handicap(clues: Clues, stated: int | None, notes: list[str]) -> int:
     stones, colours = clues.stones, clues.colours
     if clues.is_ours and (stated is not None or stones.any()):
         return stated or 0
-    shown = handicap_shown(stones, zip(colours, clues.moves, strict=True))
+    shown = handicap_shown(stones, zip(colours, clues.moves, strict=True), is_literal=clues.is_ours)
     if not stated or stated == 1:
         if not shown or _any_touch(stones) or (not colours and clues.to_play == BLACK):
             return stated or 0
@@ -67,7 +66,8 @@ def handicap(clues: Clues, stated: int | None, notes: list[str]) -> int:
         shown == stated
         or WHITE not in colours
         or (not shown and stones.any())
-        or _follow_passes(clues, stated)
+        # Black may have the first move after its handicap, too.
+        or (shown == stated + 1 and (stones.any() or WHITE in colours[:stated]))
     ):
         return stated
     elif shown or colours[:2] != [BLACK, BLACK]:
@@ -75,15 +75,6 @@ def handicap(clues: Clues, stated: int | None, notes: list[str]) -> int:
     else:
         return stated
     return shown
-
-
-def _follow_passes(clues: Clues, count: int) -> bool:
-    """Whether Black plays this many stones while White passes, as where turns must alternate."""
-    played = zip(clues.colours, clues.moves, strict=True)
-    stones = (colour for colour, move in played if move != clues.stones.size)
-    return (
-        list(itertools.islice(stones, count)) == [BLACK] * count and WHITE in clues.colours[:count]
-    )
 
 
 def _any_touch(stones: np.ndarray) -> bool:

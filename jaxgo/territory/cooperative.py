@@ -77,7 +77,8 @@ def marked(
     for name, colour in (("TB", BLACK), ("TW", WHITE)):
         points = np.flatnonzero(marks == colour).tolist()
         nodes[-1][name] = tuple(point_text(record.size, point) for point in points) or ("",)
-    note = f"Territory model-labelled by jaxgo ({method})."
-    comments = [text for text in nodes[-1].get("C", ()) if text != note]
-    nodes[-1]["C"] = ("\n".join([*comments, note]),)
+    if method != "marks":  # Those are still their makers'.
+        note = f"Territory model-labelled by jaxgo ({method})."
+        comments = [text for text in nodes[-1].get("C", ()) if text != note]
+        nodes[-1]["C"] = ("\n".join([*comments, note]),)
     return sgf.from_tree(with_main_line(record.tree, list(sgf.Tree(nodes).nodes)))

@@ -61,6 +61,31 @@ def count(state: State, method: str = "best", *, weights: methods.Weights = None
     return after_closing(state, counted, method, weights)[0]
 
 
+def count_marked(state: State, marks: np.ndarray, margin: float | None) -> Count:
+    """The players' own count. A stone on a point that is marked as the opponent's is dead.
+
+    Args:
+        state: The game at its end.
+        marks: `[rows, cols]`, each point's owner as SGF's TB and TW give it.
+        margin: Black's lead by the record's result, if it has one.
+    """
+    stones = np.asarray(board(state))
+    dead = (stones != 0) & (marks == -stones)
+    score, _, territory, _ = jax.device_get(_count(state, dead))
+    # Players differ over a seki's eyes and a needed connection. If their own territory gives their
+    # result, it stands.
+    theirs = np.where((stones == 0) | dead, marks, 0).astype(territory.dtype)
+    komi = state.komi - np.float32(theirs.sum() - territory.sum())
+    if (
+        round(float(score), 3)
+        != margin
+        == round(float(_count(state.replace(komi=komi), dead)[0]), 3)
+    ):
+        score, territory = margin, theirs
+    owner = np.where(dead, -stones, np.where(stones, stones, territory)).astype(np.float32)
+    return Count(float(score), dead, np.zeros_like(dead), territory, owner, True, float(score))
+
+
 def after_closing(
     state: State, counted: Count, method: str, weights: methods.Weights
 ) -> tuple[Count, list[int]]:

@@ -18,7 +18,7 @@ from jaxgo.sgf import values
 from jaxgo.sgf.survey import Ending
 from jaxgo.sgf.terms import is_on_komi, is_on_rules
 from jaxgo.territory import cooperative, methods, regions
-from jaxgo.territory.counting import Count, after_closing, after_moves, count_with
+from jaxgo.territory.counting import Count, after_closing, after_moves, count_marked, count_with
 
 _COLOURS = {"black": BLACK, "white": WHITE}
 
@@ -32,12 +32,14 @@ class Scored:
     method: str
     support: str | None = None
     closing: tuple[int, ...] = ()  # the moves that a network added before the count
+    judged: Count | None = None  # the method's own count, where the record's marks gave `count`
 
 
 class Scorer:
-    """Counts games by one of the methods, or by "cooperative"."""
+    """Counts games by a method, or by "cooperative". With none named, their marks come first."""
 
-    def __init__(self, method: str, weights: methods.Weights) -> None:
+    def __init__(self, method: str | None, weights: methods.Weights) -> None:
+        self._takes_marks, method = method is None and weights is None, method or "best"
         self._method, self._weights, self._predict = method, weights, None
         if method not in (choices := (*methods.METHODS, "cooperative")):
             raise ValueError(f"no method {method!r}: choose from {', '.join(choices)}")
@@ -57,7 +59,12 @@ class Scorer:
             owner = self._predict(ending.stones[None])[0]
         except (ValueError, TimeoutError) as error:
             raise sgf.SgfError(str(error), file=ending.record.file) from error
-        count = count_with(ending.state, owner)
+        count, record = count_with(ending.state, owner), ending.record
+        # Marks can close any border, so in a game under way they are only a comment.
+        is_ended = ending.state.end or record.result or count.settled
+        if self._takes_marks and record.territory is not None and is_ended:
+            marked = count_marked(ending.state, record.territory, record.margin)
+            return Scored(ending, marked, "marks", judged=count)
         count, moves = after_closing(ending.state, count, self._method, self._weights)
         return Scored(ending, count, self._method, closing=tuple(moves))
 
@@ -85,6 +92,12 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
     def names(points: np.ndarray) -> list[str]:
         return [move_name(state.rules, point) for point in np.flatnonzero(points).tolist()]
 
+    if (judged := scored.judged) and (differ := judged.dead != count.dead).any():
+        fates = {"dead": differ & judged.dead, "alive": differ & count.dead}
+        calls = [f"{' '.join(names(at))} {fate}" for fate, at in fates.items() if at.any()]
+        warnings["warnings"].append(
+            f"counted by its marks; the scorer takes {' and '.join(calls)}: {_headline(judged)}"
+        )
     blocks = regions.components(stones[None])[0]
     doubtful = [
         {

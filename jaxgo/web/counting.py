@@ -11,7 +11,7 @@ from jaxgo.gtp.board import Board
 from jaxgo.gtp.transcript import letter, result_by_count
 from jaxgo.sgf import values
 from jaxgo.territory import count, ownership
-from jaxgo.territory.counting import count_with
+from jaxgo.territory.counting import count_marked, count_with
 from jaxgo.web.positions import points_text
 
 Table = dict[str, dict[str, float]]  # each colour's points, by where they come from
@@ -28,19 +28,12 @@ def final_count(board: Board, marks: str | None, recorded: str) -> dict[str, Any
     """
     state, stones = board.state, board.view.stones
     owners = None if marks is None else _owners(marks, stones)
+    margin = values.result(recorded)[1]
     if owners is None:
         counted = count_with(state, ownership(state))  # No dame is filled, since none is shown.
     else:
-        counted = count_with(state, np.where(owners == -stones, owners, stones).astype(np.float32))
-    dead, territory, margin = counted.dead, counted.territory, values.result(recorded)[1]
-    lead = round(counted.score, 3)
-    if owners is not None and lead != margin:
-        # Players differ over a seki's eyes and a needed connection. If their own territory gives
-        # their result, it stands.
-        agreed = np.where((stones == EMPTY) | dead, owners, EMPTY)
-        komi = state.komi - np.float32(agreed.sum() - territory.sum())
-        if round(count_with(state.replace(komi=komi), counted.ownership).score, 3) == margin:
-            territory, lead = agreed, margin
+        counted = count_marked(state, owners, margin)
+    dead, territory, lead = counted.dead, counted.territory, round(counted.score, 3)
     # Marks must bring back every dead stone. With none to make, the living stones stand in.
     owners = np.where(dead, -stones, territory)
     # Marks can close any border, by calling all beyond it dead, so they do not finish a game.

@@ -111,13 +111,17 @@ def test_spellings():
         ("", "BWB", 0),
         ("", "BBB", 3),
         ("", "BBBBWBW", 4),
-        ("", "BBpBW", 2),
-        ("", "BpBpBW", 0),  # White has had a turn.
+        ("", "BBpBW", 3),
+        ("", "BpBpBW", 3),  # as where turns must alternate
+        ("", "BpW", 0),
+        ("", "BWBpB", 0),
         ("", "BBBWW", 0),
         ("", "BBWBBW", 0),  # a position, sent row by row
         ("XX", "WB", 2),
         ("XX", "WW", 0),
-        ("XX", "BW", 0),
+        ("XX", "B", 0),
+        ("XX", "BW", 3),
+        ("XX", "pBpBW", 4),
         ("XXO", "WB", 0),
     ],
 )

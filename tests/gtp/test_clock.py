@@ -1,5 +1,7 @@
 """Time control, on a clock that the test turns."""
 
+import math
+
 import pytest
 
 import jaxgo
@@ -58,3 +60,12 @@ def test_the_controllers_clock_is_believed():
     assert allowance("time_settings 600 300 25", "time_left b 10 5") < 2
     assert 25 < allowance("kgs-time_settings byoyomi 3600 30 3", "time_left b 30 2") < 30
     assert allowance("time_left b 4 0") < 4
+
+
+@pytest.mark.parametrize(("most", "longest"), [(math.inf, math.inf), (20, 4)])
+def test_an_increment_is_used_and_the_time_never_runs_out(most, longest):
+    times, left = moves(TimeSettings(10, increment=5, most=most, longest=longest), 300), 10
+    for seconds in times:
+        assert seconds < min(left, longest)
+        left = min(left - seconds + 5, most)
+    assert sum(times) > 300 * (min(5, longest) - 2 * LAG)

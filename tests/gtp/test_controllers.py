@@ -161,3 +161,12 @@ def test_a_record_with_no_komi_is_counted_as_score_counts_it(engine, tmp_path):
     (tmp_path / "game.sgf").write_text("(;SZ[5];B[aa])")
     load = f"loadsgf {tmp_path}/game.sgf"
     assert (engine(load, "get_komi"), engine("komi 3", load, "get_komi")) == ("0", "3")
+
+
+def test_what_is_sent_to_katago_is_understood(start):
+    engine = start(name="KataGo by jaxgo")
+    assert engine("stop", "name") == "KataGo by jaxgo"
+    for system in ("none", "byoyomi 60 10 3", "fischer 60 5", "fischer-capped 60 5 -1 30"):
+        engine(f"kata-time_settings {system}")
+        assert system.split()[0] in engine("kata-list_time_settings").split()
+    assert engine.raw("kata-time_settings fischer 60").startswith("? syntax error")

@@ -10,7 +10,9 @@ from jaxgo import BLACK, WHITE, sgf, territory
 from jaxgo.go.rule_names import katago_json, rules_text
 from jaxgo.go.rules import NAMED
 from jaxgo.go.setup import handicap_moves
+from jaxgo.sgf.survey import endings
 from jaxgo.sgf.values import result_text
+from jaxgo.territory import report
 from tests.oracle import Oracle, is_eye, put
 
 SIZE = 7
@@ -94,3 +96,36 @@ def test_sgf_gtp_and_game_agree_with_the_oracle(start, tmp_path, name):
             assert territory.count(record.state()).score == lead, text
             (tmp_path / "game.sgf").write_text(text)
             assert engine(f"loadsgf {tmp_path}/game.sgf", "final_score") == result_text(lead), text
+
+
+WALLS = "".join(f";B[b{row}];W[c{row}]" for row in "abcde")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("ending", "result"),
+    [
+        (";B[];W[ac];B[]TW[da:ee]", "W+10.5"),  # The marks let White's lone stone live.
+        (";B[];W[ac]TB[aa:ae]TW[da:ee]", "W+4.5"),  # counted with no passes at its end
+    ],
+)
+def test_a_records_marks_give_one_result_through_every_door(engine, tmp_path, ending, result):
+    text = f"(;SZ[5]RU[Japanese]KM[0.5]RE[{result}]{WALLS}{ending})"
+    (tmp_path / "game.sgf").write_text(text)
+    [ended] = endings(sgf.parse(text))
+    row = report.row(report.Scorer(None, None)(ended), None, None)
+    assert row["result"] == engine(f"loadsgf {tmp_path}/game.sgf", "final_score") == result
+    assert engine("play b pass", "final_status_list dead").split() == row["dead"]
+
+
+def test_a_handicap_between_passes_is_the_same_handicap(engine):
+    stones = ["play b B2", "play b D4", "play b C3"]
+    for between in ([], ["play w pass"]):
+        engine("clear_board", stones[0], *between, stones[1], *between, stones[2])
+        assert engine.record().handicap == 3
+    moves = ";B[bb];W[];B[dd];W[];B[cc];W[aa])"
+    for head, handicap in (("", 3), ("HA[3]", 3), ("HA[2]", 2), ("AP[jaxgo:2]", 0)):
+        assert sgf.parse(f"(;SZ[5]{head}{moves}")[0].handicap == handicap
+    # An engine that has answered a pass is playing a game.
+    assert engine("clear_board", "komi 99", "genmove b", "play w pass", "genmove b") != "pass"
+    assert engine.record().handicap == 0

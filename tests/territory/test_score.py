@@ -34,9 +34,12 @@ def jaxgo_(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_marks_and_result_do_not_decide(jaxgo_):
+def test_marks_decide_unless_a_method_is_named(jaxgo_):
+    """The marks call every White stone dead."""
     sgf.write("lies.sgf", record(result="B+80.5", territory=np.ones((9, 9), np.int8)))
-    status, (honest, missing, lying) = jaxgo_("score", "game.sgf", "no.sgf", "lies.sgf", "--json")
+    status, (honest, missing, lying) = jaxgo_(
+        "score", "game.sgf", "no.sgf", "lies.sgf", "--method", "best", "--json"
+    )
     assert status == 1
     assert set(missing) == {"file", "error"}
     for row in (honest, lying):
@@ -44,6 +47,10 @@ def test_marks_and_result_do_not_decide(jaxgo_):
         assert row["prisoners"] == {"black": 2, "white": 1}
         assert [len(points) for points in row["territory"].values()] == [27, 36]
     assert (lying["file"], lying["recorded"]) == ("lies.sgf", "B+80.5")
+    [marked] = jaxgo_("score", "lies.sgf", "--json")[1]
+    assert (marked["method"], marked["result"], marked["doubtful"]) == ("marks", "B+80.5", [])
+    [note] = marked["warnings"]
+    assert "the scorer takes F3 dead and " in note and note.endswith("alive: W+9.5")
 
 
 def test_rules_komi_and_method_can_be_changed(jaxgo_):
