@@ -33,6 +33,7 @@ def test_only_moves_that_are_played_are_counted():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize("job", [workloads.self_play, peers.pgx_self_play])
 def test_self_play_is_the_same_work_for_the_network_in_each_library(job, monkeypatch):

@@ -6,7 +6,7 @@ import hashlib
 import math
 import os
 import re
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -43,16 +43,16 @@ def save(
 
     Args:
         network: Its weights, batch statistics and random keys are saved.
-        path: The file, which is safetensors. A name that ends in ".bin.gz" or ".bin" asks for
-            KataGo's format, with no description. That of any other format is refused.
+        path: The file, which is safetensors. For a `KataGoNetwork`, ".bin.gz" or ".bin" asks
+            for KataGo's format, with no description. The name of any other format is refused.
         description: What it learned from.
         dtype: What to store the weights in, such as "float16"; by default, their own type.
     """
-    if os.fspath(path).lower().endswith(writer.SUFFIXES):
+    tensors, header = contents(network, dtype)
+    if header["kind"] == "katago" and os.fspath(path).lower().endswith(writer.SUFFIXES):
         if dtype is not None and jnp.dtype(dtype) != jnp.float32:
             raise ValueError(f"{path}: KataGo's format holds float32, not {jnp.dtype(dtype)}")
-        return writer.write(network, path)
-    tensors, header = contents(network, dtype)
+        return writer.write(cast(KataGoNetwork, network), path)
     _tensors.write(path, tensors, **header, description=description)
 
 

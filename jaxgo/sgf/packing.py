@@ -58,11 +58,11 @@ def packing(field: str) -> Callable[[type[_T]], type[_T]]:
     """Have a dataclass compress a field of int8[rows, cols] or None. Each reading unpacks it."""
     slot = f"_{field}"
 
-    def read(record: object) -> np.ndarray | None:
+    def read(record: object) -> Int8[np.ndarray, "rows cols"] | None:
         packed = getattr(record, slot)
         return None if packed is None else _unpacked(packed)
 
-    def write(record: object, board: np.ndarray | None) -> None:
+    def write(record: object, board: Int8[np.ndarray, "rows cols"] | None) -> None:
         object.__setattr__(record, slot, None if board is None else _packed(board))
 
     def decorate(kind: type[_T]) -> type[_T]:

@@ -26,7 +26,7 @@ def games(rules, moves):
     def move(states, key):
         return jax.vmap(jaxgo.play)(states, random_moves(key, states)), None
 
-    starts = jax.vmap(lambda _: jaxgo.new_game(rules))(np.zeros(48))
+    starts = jax.vmap(lambda _: jaxgo.new_game(rules))(np.zeros(200))
     return jax.lax.scan(move, starts, jax.random.split(jax.random.key(0), moves))[0]
 
 
@@ -37,12 +37,12 @@ def both_ways(function, *arguments):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("limit", [9, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("limit", [14, pytest.param(1000, marks=pytest.mark.long)])
 def test_a_ladder_read_by_replaying_ends_as_one_read_with_a_stack(limit):
     states = games(Rules(7, "simple"), 34)
     read = jax.vmap(lambda position: laddered(grid_of(states), position, limit))
     stacked, replayed = both_ways(read, position_of(states))
-    assert same(stacked, replayed) and stacked.working_moves.sum() > 48
+    assert same(stacked, replayed) and stacked.working_moves.sum() > 200
 
 
 @pytest.mark.slow

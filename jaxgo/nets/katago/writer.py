@@ -20,15 +20,13 @@ _TRANSFORMER = {"attention": "transformer_attention", "feedforward": "transforme
 _NEVER = -30.0  # the logit of a game with no result
 
 
-def write(network: nnx.Module, path: str | os.PathLike[str]) -> None:
+def write(network: KataGoNetwork, path: str | os.PathLike[str]) -> None:
     """Write the file atomically, with gzip if its name says so.
 
     Raises:
         ValueError: KataGo cannot run this network.
     """
     try:
-        if type(network) is not KataGoNetwork:
-            raise ValueError(f"a {type(network).__name__} is no KataGoNetwork")
         weights = jax.device_get(nnx.to_pure_dict(nnx.state(network)))
         content = _Writer(_with_version(network.architecture)).network(weights)
     except ValueError as error:
@@ -128,10 +126,10 @@ class _Writer:
     def value(self, weights: Weights) -> None:
         outcomes, scores = weights["outcomes"], weights["scores"]
         if self.shape.scores == 1:  # A value gives a win and a loss, and a lead the mean score too.
-            outcomes = jax.tree.map(lambda x: x * np.float32([1, -1, 0]), outcomes)
+            outcomes = jax.tree.map(lambda x: x * np.array([1, -1, 0]), outcomes)
             outcomes["bias"][2] = _NEVER
             mean, _, lead, *_ = self.shape.multipliers
-            scores = jax.tree.map(lambda x: x * np.float32([lead / mean, 0, 1]), scores)
+            scores = jax.tree.map(lambda x: x * np.array([lead / mean, 0, 1]), scores)
         self.words("value")
         self.since(17, 0, 0, 0)
         self.conv(weights["local"])
