@@ -19,6 +19,7 @@ import numpy as np
 # Their code is known by its name, so that an upgrade does not make everything new.
 _LIBRARIES = {*sys.stdlib_module_names, "flax", "jax", "jaxgo", "jaxlib", "mctx", "numpy", "optax"}
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, np.dtype, os.PathLike)
+_HOLD_SETTINGS = ("argparse", "flax")  # Others' objects are loggers, locks, files and the like.
 _VALUES = (decimal.Decimal, fractions.Fraction, enum.Enum, re.Pattern)
 _AND = " and strictly "
 
@@ -74,6 +75,8 @@ def _parts(thing: Any, strict: bool) -> Iterable[Any]:
             return thing.func, thing.args, thing.keywords
         case types.MethodType():
             return thing.__func__, thing.__self__
+        case property() | functools.cached_property() if strict:
+            return (thing.fget if isinstance(thing, property) else thing.func,)
         case types.CodeType():
             return thing.co_code, thing.co_consts, thing.co_names
         case types.ModuleType():
@@ -92,6 +95,8 @@ def _parts(thing: Any, strict: bool) -> Iterable[Any]:
     known = getattr(thing, "fingerprint", None), getattr(thing, "identity", None)  # of our players
     if strict and hasattr(thing, "__slots__") and not _is_library(type(thing)):
         members = object.__getstate__(thing)
+    elif strict and not members and type(thing).__module__.partition(".")[0] in _HOLD_SETTINGS:
+        members = {k: x for k, x in getattr(thing, "__dict__", {}).items() if k[0] != "_"}
     return type(thing), known, members, jax.tree.leaves(thing)
 
 

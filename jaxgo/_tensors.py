@@ -22,7 +22,7 @@ _KATAGO_SUFFIXES = (".gz", ".bin", ".txt")
 # gzip's mark; or a model's name, its version and its two numbers of inputs
 _KATAGO_START = re.compile(rb"\x1f\x8b|\s*[!-~]+(?:\s+[0-9]+){3}\s")
 _OTHER_FORMATS = re.compile(
-    r"\.(bin|txt|gz|bz2|xz|zst|zip|tar|tgz|onnx|pt|pth|ckpt|h5|hdf5|keras|pb|tflite|gguf|msgpack"
+    r"\.(bin|txt|gz|bz2|xz|zst|zip|tar|tgz|onnx|pt|pth|h5|hdf5|keras|pb|tflite|gguf|msgpack"
     r"|npy|npz|pkl|pickle|json|jsonl|csv|parquet|sgf)$",
     re.IGNORECASE,
 )

@@ -7,13 +7,15 @@ results.
 import inspect
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
 from jax.sharding import AbstractMesh, AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from tests.test_shapes import BATCH, ON_HOST, arguments, label, public, states_shapes
+from jaxgo.training.data.selfplay import Counters, selfplay
+from tests.test_shapes import BATCH, ON_HOST, arguments, examples, label, public, states_shapes
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("unoptimised")]
 
@@ -77,3 +79,22 @@ def test_a_function_takes_any_mesh(function, owner):
     for name, value in arrays.items():
         found = trace(AxisType.Explicit, spread, (arrays, P()), ({name: value}, P("games"), BATCH))
         assert [x.shape[1:] for x in found] == plain
+
+
+def test_self_plays_counters_go_round_under_shard_map():
+    given, specs = examples(), (P("games"), Counters(P(), P("games"), P("games")))
+
+    @jax.shard_map(in_specs=specs, out_specs=specs)
+    def play(states, counters):
+        def evaluate(params, key, states):
+            return jnp.zeros((1, states.rules.num_moves)), jnp.zeros(1)
+
+        games = selfplay(evaluate, None, given["key"], states, 2, 2, counters=counters)
+        return games.last, games.counters
+
+    def from_the_start(states):
+        return play(states, Counters(jnp.int32(0), states.move_number, states.move_number))
+
+    assert (
+        trace(AxisType.Explicit, from_the_start, (given["states"], P("games")))[1].time.shape == ()
+    )

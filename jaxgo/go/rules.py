@@ -158,6 +158,9 @@ class Rules:
         return self.rows * self.cols + 1
 
 
+_UsualTax = str  # Pickles of rules from commit cee9038 name it.
+
+
 def usual_tax(scoring: str) -> Tax:
     return "seki" if scoring == "territory" else "none"
 

@@ -45,7 +45,7 @@ def mesh_of(tree: Any) -> AbstractMesh:
 def on_any_mesh(function: Function, time_major: Collection[str] = ()) -> Function:
     """Spare a function of a batch JAX's checks of how its arrays are spread.
 
-    Under `shard_map`, its arguments all vary by device if one does. On Explicit axes, XLA shards
+    Under `shard_map`, its arrays all vary by device if one does. On Explicit axes, XLA shards
     it, and its results are split as its games were. Fields that are `time_major` have those second.
     """
     parameters = list(inspect.signature(function).parameters)
@@ -58,7 +58,12 @@ def on_any_mesh(function: Function, time_major: Collection[str] = ()) -> Functio
         arrays = [x if isinstance(x, jax.Array | np.ndarray) else None for x in leaves]
 
         def with_arrays(arrays: list[Any]) -> Any:
-            pairs = zip(leaves, varying(arrays), strict=True)
+            # A scalar may be a counter that has to come out as it went in.
+            spread = [
+                x if x is None or not x.ndim else y
+                for x, y in zip(arrays, varying(arrays), strict=True)
+            ]
+            pairs = zip(leaves, spread, strict=True)
             args, options = jax.tree.unflatten(layout, (x if y is None else y for x, y in pairs))
             return function(*args, **options)
 

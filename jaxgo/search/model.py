@@ -31,7 +31,8 @@ _DEAD = -0.2  # a stone's ownership; a head that never learned stays above it
 @on_any_mesh
 def root_output(evaluate: Evaluate, params: Any, key: Array, states: State) -> mctx.RootFnOutput:
     """The root for mctx's policies. Give them `invalid_actions=~legal_moves(states)` too."""
-    return evaluate_root(evaluate, params, key, states)[0]
+    root, said = evaluate_root(evaluate, params, key, states)
+    return _with_nan(root, said)
 
 
 def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
@@ -45,7 +46,8 @@ def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
     def step(
         params: Any, key: Array, moves: Array, states: State
     ) -> tuple[mctx.RecurrentFnOutput, State]:
-        return evaluate_step(evaluate, params, key, moves, states)[:2]
+        output, after, said = evaluate_step(evaluate, params, key, moves, states)
+        return _with_nan(output, said), after
 
     return step
 
@@ -139,6 +141,11 @@ def _evaluated(evaluate: Evaluate, params: Any, key: Array, states: State) -> Ev
         None if found.lead is None else _finite(found.lead, largest=1e5),
         found.ownership,
     )
+
+
+def _with_nan(output: Any, said: Evaluation) -> Any:
+    """mctx's trees have no flag for an evaluator's NaN, so there it shows in the values."""
+    return output.replace(value=jnp.where(jnp.isnan(said.value), jnp.nan, output.value))
 
 
 def _finite(values: Array, largest: float = _LARGEST_VALUE) -> Array:

@@ -59,6 +59,8 @@ def packing(field: str) -> Callable[[type[_T]], type[_T]]:
     slot = f"_{field}"
 
     def read(record: object) -> Int8[np.ndarray, "rows cols"] | None:
+        if field in vars(record):  # as pickled by commit cee9038
+            return vars(record)[field]
         packed = getattr(record, slot)
         return None if packed is None else _unpacked(packed)
 

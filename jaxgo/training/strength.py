@@ -49,6 +49,10 @@ class Matches:
         names = labelled(recipe.evaluation.opponents)
         self._opponents = {label: _opponent(name) for label, name in names.items()}
 
+    @property
+    def opponents(self) -> list[Any]:
+        return [params for _, params in self._opponents.values()]
+
     def __call__(self, key: Array, params: Any, data: Any = None) -> dict[str, float]:
         metrics: dict[str, float] = {}
         for name, (rival, its_params) in self._opponents.items():

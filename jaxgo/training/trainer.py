@@ -143,6 +143,7 @@ class Trainer:
         blind_losses: What guessing would score, for those metrics that have no upper bound.
         illustrate: (params, folder) writes what else a user would want beside the weights.
         credit: Who made its labels, for the weights' description.
+        opponents: The params of those that it is rated against, which a resumed run needs again.
     """
 
     recipe: Any
@@ -155,6 +156,7 @@ class Trainer:
     illustrate: Callable[[Any, Path], None] = lambda params, folder: None
     given: Given = Given()  # noqa: RUF009
     credit: str = ""
+    opponents: Any = None
 
     @property
     def unused(self) -> set[str]:

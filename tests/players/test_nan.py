@@ -9,7 +9,7 @@ import pytest
 from flax import nnx
 
 import jaxgo
-from jaxgo import analysis, arena, gtp, nets, players, training
+from jaxgo import analysis, arena, gtp, nets, players, search, training
 from jaxgo.players.base import batch_of_one
 from jaxgo.training import accuracy
 from jaxgo.training.data import collecting, positions
@@ -32,10 +32,10 @@ class Faulty(nnx.Module):
         return logits, jnp.where(taken.sum(1) >= self.stones[...], jnp.nan, 0.0)
 
 
-@pytest.mark.parametrize(("search", "stones"), [("puct", 1), ("gumbel", 1), ("policy", 0)])
-def test_a_player_stops_at_a_nan_in_any_leaf(search, stones):
+@pytest.mark.parametrize(("method", "stones"), [("puct", 1), ("gumbel", 1), ("policy", 0)])
+def test_a_player_stops_at_a_nan_in_any_leaf(method, stones):
     def player(stones):
-        options = {"simulations": 0} if search == "policy" else {"simulations": 4, "search": search}
+        options = {"simulations": 0} if method == "policy" else {"simulations": 4, "search": method}
         return players.from_network(Faulty(stones), RULES, **options)
 
     states = batch_of_one(jaxgo.new_game(RULES))
@@ -87,7 +87,9 @@ def test_pure_functions_pass_a_nan_on():
         states = batch_of_one(jax.device_get(start))
         games = training.selfplay(evaluate, params, KEY, states, 1, 2)
         duel = arena.duel(KEY, (evaluate, params), (arena.random_policy, None), states)
-        return jnp.stack([games.values[0, 0], games.policy.sum(), duel.outcome[0], duel.score[0]])
+        step, after = search.recurrent_fn(evaluate)(params, KEY, jnp.array([0]), states)
+        values = step.value, search.root_output(evaluate, params, KEY, after).value
+        return jnp.hstack([games.values[0], games.policy.sum(), duel.outcome, duel.score, *values])
 
     start, (evaluate, sound) = jaxgo.new_game(RULES), nets.evaluator(Faulty(99))
     assert np.isfinite(results(sound)).all()

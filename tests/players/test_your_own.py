@@ -1,5 +1,6 @@
 """A user's network or player, wherever a SPEC serves."""
 
+import argparse
 import dataclasses
 import io
 import sys
@@ -11,6 +12,7 @@ from fractions import Fraction
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 import jaxgo
 from jaxgo import analysis, arena, gtp, nets, players
@@ -245,6 +247,8 @@ def test_no_two_settings_hash_alike():
 
     a, b = {"a": 1}, {"b": 2}
     kinds = (Slots, module, Fraction, lambda n: deque([n]), lambda n: np.array([n], object))
+    kinds += (lambda n: argparse.Namespace(number=n), lambda n: nnx.Dropout(n / 4))
+    kinds += (lambda n: type("Own", (), {"number": property(lambda _: n)})(),)
     settings = [kind(number) for kind in kinds for number in (1, 2)]
     settings += [(1, 23), (31, 2), ((1,), 2), (1, (2,)), {3}, {4}, (a, a, b), (a, b, b)]
     assert len(set(map(of, settings))) == len(settings)

@@ -120,6 +120,16 @@ def test_an_exception_saves_and_is_raised_again(
     assert same(result(tmp_path), result(whole))
 
 
+def test_a_run_is_saved_even_if_nothing_can_be_said(train, tmp_path):
+    class Broken:
+        def append(self, news):
+            raise BrokenPipeError
+
+    with pytest.raises(ZeroDivisionError):
+        train(tmp_path, report=lambda row: 1 / 0, news=Broken())
+    assert folder.progress(tmp_path) == 1
+
+
 def test_an_evaluation_that_fails_loses_no_iteration(train, whole, tmp_path):
     broken = dataclasses.replace(train.trainer, evaluate=lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):

@@ -145,7 +145,7 @@ class RecordSource(Source):
         return self._sample("validation", [0], settings.validation_positions, 1)
 
     def inputs(self) -> dict[str, Any]:
-        return {"records.files": self.games.columns.moves}
+        return {"records.files": self.games.columns}
 
     def game_keys(self) -> np.ndarray:
         return provenance.keys_of(self.games, self.games.part("training"))

@@ -129,10 +129,10 @@ def selfplay(
         time_key, opening_key = jax.random.split(jax.random.fold_in(key, moves))
         opening = _openings(how, opening_key, len(states.end))
         counters = Counters(first_time(time_key), opening, jnp.zeros_like(opening))
+    states, opening, ended = varying((states, *counters[1:]))
+    counters = Counters(counters.time, opening, ended)
     move = functools.partial(_move, how, evaluate, params, starts)
-    carry, (played, results) = lax.scan(
-        move, varying((states, counters)), jax.random.split(key, moves)
-    )
+    carry, (played, results) = lax.scan(move, (states, counters), jax.random.split(key, moves))
 
     def back(later: Any, here: Any) -> tuple[Any, Any]:
         result = jax.tree.map(functools.partial(jax.vmap(jnp.where), here[0]), here, later)

@@ -157,4 +157,5 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
         evaluate=matches,
         blind_losses=blind_loss(recipe),
         illustrate=matches.write_sample,
+        opponents=matches.opponents,
     )

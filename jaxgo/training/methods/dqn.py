@@ -110,9 +110,8 @@ class Experience(Source):
 def trainer(recipe: Recipe, given: Given) -> Trainer:
     model = model_for(recipe, given, recipe.network.architecture(recipe.game.rules.size))
     source, matches = Experience(recipe, model), strength.Matches(recipe, model.evaluate)
-    return network_trainer(
-        recipe, given, model, source, _loss, evaluate=matches, illustrate=matches.write_sample
-    )
+    more: Any = {"illustrate": matches.write_sample, "opponents": matches.opponents}
+    return network_trainer(recipe, given, model, source, _loss, evaluate=matches, **more)
 
 
 def _loss(outputs: Outputs, batch: Batch) -> tuple[Array, Metrics]:

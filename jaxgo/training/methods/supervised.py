@@ -76,6 +76,7 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
         return {f"validation_{name}": mean for name, mean in means.items()} | matches(key, params)
 
     more: Any = {"blind_losses": blind_loss(recipe), "illustrate": matches.write_sample}
+    more["opponents"] = matches.opponents
     return network_trainer(recipe, given, model, source, loss, evaluate=evaluate, **more)
 
 

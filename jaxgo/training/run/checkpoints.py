@@ -209,7 +209,9 @@ def _read_format_1(folder: Place, like: TrainState, checksum: Any) -> TrainState
     try:
         with ocp.StandardCheckpointer() as reader:
             named = reader.restore(folder.absolute() / "state", _by_name(names, like))
-    except Exception as error:  # Orbax and TensorStore raise all kinds
+    except (TypeError, KeyError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # Orbax and TensorStore have no one class for damage.
         raise _Damaged(error) from error
     state = jax.tree.map(named.get, names)
     if int(_checksum(state)) != checksum:

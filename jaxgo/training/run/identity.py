@@ -51,11 +51,12 @@ def checked(folder: Place, trainer: Trainer) -> dict[str, Any]:
 
 def checked_inputs(folder: Place, trainer: Trainer) -> dict[str, str]:
     """A hash of what each setting's files gave, which must be those of any run in the folder."""
-    hashes = {name: _digest(arrays) for name, arrays in trainer.source.inputs().items()}
+    inputs = trainer.source.inputs() | {"evaluation.opponents": trainer.opponents}
+    hashes = {name: _digest(arrays) for name, arrays in inputs.items() if jax.tree.leaves(arrays)}
     stored = read_json(folder / RUN).get("inputs", {}) if progress(folder) else {}
     if name := next((name for name, now in hashes.items() if stored.get(name, now) != now), ""):
         raise ValueError(
-            f"{name} ({trainer.recipe.table()[name]}) has changed since {folder} learned from it: "
+            f"{name} ({trainer.recipe.table()[name]}) has changed since {folder} used it: "
             f'restore it, choose another folder, or delete "inputs" from {RUN} to go on regardless'
         )
     return hashes

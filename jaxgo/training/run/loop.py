@@ -151,16 +151,18 @@ class _Loop:
 
     def _rescue(self, current: int, say: Callable[[str], None], evaluates: bool) -> None:
         """Let the iteration under way end, and save it. The first failure is the one to raise."""
+        if current in self._steps or self.iteration > self._saved:
+            with contextlib.suppress(Exception, SystemExit):  # Ctrl-C ends a `tee` on stderr too.
+                say("saving before stopping; interrupt to quit without")
         try:
             with hosts.together():
-                if current in self._steps or self.iteration > self._saved:
-                    say("saving before stopping; interrupt to quit without")
                 if current in self._steps:
                     self._judge(current, evaluates)
             if self.iteration > self._saved:
                 self._save(is_ending=True)
         except Exception as failure:
-            say(f"nothing after iteration {self._saved} was saved: {failure}")
+            with contextlib.suppress(Exception, SystemExit):
+                say(f"nothing after iteration {self._saved} was saved: {failure}")
 
     def _dispatch(self, iteration: int, last: int) -> None:
         """Start an iteration, if it has not begun, and perhaps the one after."""

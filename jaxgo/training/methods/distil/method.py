@@ -123,7 +123,7 @@ class Labelled(Source):
         ]
 
     def inputs(self) -> dict[str, Any]:
-        records = [games.columns.moves for games in self._records.values()]
+        records = [games.columns for games in self._records.values()]
         return {"teacher.network": self._teacher, "positions.records": records}
 
     def game_keys(self) -> np.ndarray:
