@@ -16,6 +16,13 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_default_matmul_precision", "highest")
 
 
+def pytest_configure(config):
+    """The default run is mostly compilation, which XLA's older emitters do in half the time."""
+    if config.option.markexpr == "not slow" and jax.__version_info__ < (0, 11):  # then removed
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}".strip()
+
+
 @pytest.fixture(autouse=True)
 def no_kept_traces(monkeypatch):
     """A command that keeps its traces must not lend them to a later test, which may patch."""

@@ -218,3 +218,17 @@ def test_each_seed_has_its_own_schedule_of_cheap_searches(monkeypatch):
     blank = buffer.Replay(*[None] * 8)
     monkeypatch.setattr(alphazero, "selfplay", stop)
     assert schedule(0) == schedule(0) != schedule(1)
+
+
+def test_a_recipe_can_send_a_rounds_leaves_to_the_network_together():
+    def widest(**settings):
+        def evaluate(params, key, states):
+            batches.append(len(states.end))
+            return uniform(params, key, states)
+
+        batches, how = [], selfplay.Play(simulations=8, considered=4, **settings)
+        choose = functools.partial(selfplay.choose, how, evaluate, None, is_full=True)
+        jax.eval_shape(choose, jax.random.key(0), batch(jaxgo.new_game(jaxgo.Rules(3))))
+        return max(batches)
+
+    assert (widest(), widest(by_rounds=True)) == (1, 4)

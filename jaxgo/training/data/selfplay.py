@@ -34,6 +34,7 @@ class Play(Section):
     cheap_simulations: int = Field(default=4, ge=1)
     cheap_share: float = Field(default=0.0, ge=0, le=0.99)
     considered: int = Field(default=16, ge=1)
+    by_rounds: bool = False
     value_scale: float = Field(default=0.5, ge=0)
     visit_offset: float = Field(default=50.0, ge=0)
     rescale_values: bool = False
@@ -231,7 +232,11 @@ def choose(
     guide = Utility(evaluate, how.score_utility, how.pass_after, params, root_key, states)
     options: dict[str, Any]
     if how.search == "gumbel":
-        options = {"noise": float(is_full), "considered": how.considered}
+        options = {
+            "noise": float(is_full),
+            "considered": how.considered,
+            "by_rounds": how.by_rounds,
+        }
         options["qtransform"] = functools.partial(
             mctx.qtransform_completed_by_mix_value,
             value_scale=how.value_scale,
