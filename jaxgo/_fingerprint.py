@@ -86,8 +86,8 @@ def _parts(thing: Any, strict: bool) -> Iterable[Any]:
         case type() if _is_library(thing):
             return (thing.__qualname__,)
         case type():
-            members = {k: v for k, v in vars(thing).items() if k == "__call__" or k[:2] != "__"}
-            return thing.__qualname__, thing.__bases__, members
+            methods = {k: v for k, v in vars(thing).items() if k == "__call__" or k[:2] != "__"}
+            return thing.__qualname__, thing.__bases__, methods
     if wrapped := getattr(thing, "__wrapped__", None):  # as by `jax.jit`
         return (wrapped,)
     is_open = dataclasses.is_dataclass(thing) or isinstance(thing, types.SimpleNamespace)
