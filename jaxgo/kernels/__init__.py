@@ -67,7 +67,7 @@ def as_kernel(
     tables = [] if table is None else [table]
     static: tuple[Any, ...] = ()
     if isinstance(function, functools.partial) and not function.keywords:
-        function, static = function.func, function.args  # No partial equals another.
+        static, function = function.args, function.func  # No partial equals another.
     likes = tuple(with_batch(x, axis, 1) for x in leaves)
     signature = Signature(
         function, static, layout, likes, axis, tuple(with_batch(x, 0, 1) for x in tables)
