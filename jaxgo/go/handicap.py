@@ -22,7 +22,8 @@ def handicap_shown(
     Args:
         stones: `[rows, cols]`, set up before the first move.
         moves: `(colour, move)` pairs. Only the first few are read.
-        is_literal: The source would have said so, had White's passes been for a handicap.
+        is_literal: Take a pass, or one stone after a set-up, for an ordinary turn. That suits a
+            source that states its handicaps.
     """
     if (stones == WHITE).any():
         return 0
@@ -40,7 +41,8 @@ def handicap_shown(
         for _, run in itertools.islice(later, _TURNS)
     ]
     # One stone on top of a set-up is just Black's turn, as in a problem, until White joins in.
-    if (leading == 1 and stones.any() and not any(runs)) or any(played > 1 for played in runs):
+    is_a_turn = leading == 1 and stones.any() and (is_literal or not any(runs))
+    if is_a_turn or any(played > 1 for played in runs):
         return 0
     placed = int(np.count_nonzero(stones)) + leading
     return placed if placed > 1 else 0

@@ -152,19 +152,19 @@ class Table:
 
     def count(self) -> "Count":
         """As `jaxgo score` counts the same game."""
-        from jaxgo.territory.counting import count, count_marked
+        from jaxgo.territory.counting import count, count_marked, is_finished
 
         if not self._counted or self._counted[0] != self.game:
-            board = self.board()
+            state, record = self.board().state, None
             if self._marked and self.game.has_stones_of(self._marked[0]):
                 record = self._marked[1]
-                assert record.territory is not None
+            if record and record.territory is not None and is_finished(state, record.result):
                 self._counted = (
                     self.game,
-                    count_marked(board.state, record.territory, record.margin),
+                    count_marked(state, record.territory, record.margin),
                 )
             else:
-                self._counted = self.game, count(board.state)
+                self._counted = self.game, count(state)
         return self._counted[1]
 
     def result(self) -> str | None:

@@ -57,17 +57,16 @@ def handicap(clues: Clues, stated: int | None, notes: list[str]) -> int:
     stones, colours = clues.stones, clues.colours
     if clues.is_ours and (stated is not None or stones.any()):
         return stated or 0
-    shown = handicap_shown(stones, zip(colours, clues.moves, strict=True), is_literal=clues.is_ours)
+    moves = list(zip(colours, clues.moves, strict=True))
+    most = handicap_shown(stones, moves)
+    is_literal = clues.is_ours or stated is not None
+    shown = handicap_shown(stones, moves, is_literal=True) if is_literal else most
     if not stated or stated == 1:
         if not shown or _any_touch(stones) or (not colours and clues.to_play == BLACK):
             return stated or 0
         notes.append(f"Black's first {shown} stones were taken as a handicap")
     elif (
-        shown == stated
-        or WHITE not in colours
-        or (not shown and stones.any())
-        # Black may have the first move after its handicap, too.
-        or (shown == stated + 1 and (stones.any() or WHITE in colours[:stated]))
+        shown <= stated <= max(shown, most) or WHITE not in colours or (not shown and stones.any())
     ):
         return stated
     elif shown or colours[:2] != [BLACK, BLACK]:

@@ -89,7 +89,7 @@ def from_moves(
     start = np.zeros(rules.size, np.int8) if stones is None else np.asarray(stones)
     shown = handicap_shown(start, played)
     if handicap is None:
-        handicap = 0 if setup else shown
+        handicap = 0 if setup else handicap_shown(start, played, is_literal=True)
     info = {
         "GM": "1",
         "FF": "4",

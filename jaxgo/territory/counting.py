@@ -86,6 +86,14 @@ def count_marked(state: State, marks: np.ndarray, margin: float | None) -> Count
     return Count(float(score), dead, np.zeros_like(dead), territory, owner, True, float(score))
 
 
+def is_finished(state: State, result: str | None) -> bool:
+    """Whether marks are a count. They can close any border, so in an open game they are not.
+
+    A network that plays would call a small board's game decided after a few moves.
+    """
+    return bool(state.end or result or count(state, "network").settled)
+
+
 def after_closing(
     state: State, counted: Count, method: str, weights: methods.Weights
 ) -> tuple[Count, list[int]]:

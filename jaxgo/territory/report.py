@@ -18,7 +18,14 @@ from jaxgo.sgf import values
 from jaxgo.sgf.survey import Ending
 from jaxgo.sgf.terms import is_on_komi, is_on_rules
 from jaxgo.territory import cooperative, methods, regions
-from jaxgo.territory.counting import Count, after_closing, after_moves, count_marked, count_with
+from jaxgo.territory.counting import (
+    Count,
+    after_closing,
+    after_moves,
+    count_marked,
+    count_with,
+    is_finished,
+)
 
 _COLOURS = {"black": BLACK, "white": WHITE}
 
@@ -60,10 +67,9 @@ class Scorer:
         except (ValueError, TimeoutError) as error:
             raise sgf.SgfError(str(error), file=ending.record.file) from error
         count, record = count_with(ending.state, owner), ending.record
-        # Marks can close any border, so in a game under way they are only a comment.
-        is_ended = ending.state.end or record.result or count.settled
-        if self._takes_marks and record.territory is not None and is_ended:
-            marked = count_marked(ending.state, record.territory, record.margin)
+        marks = record.territory if self._takes_marks else None
+        if marks is not None and is_finished(ending.state, record.result):
+            marked = count_marked(ending.state, marks, record.margin)
             return Scored(ending, marked, "marks", judged=count)
         count, moves = after_closing(ending.state, count, self._method, self._weights)
         return Scored(ending, count, self._method, closing=tuple(moves))

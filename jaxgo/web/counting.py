@@ -11,7 +11,7 @@ from jaxgo.gtp.board import Board
 from jaxgo.gtp.transcript import letter, result_by_count
 from jaxgo.sgf import values
 from jaxgo.territory import count, ownership
-from jaxgo.territory.counting import count_marked, count_with
+from jaxgo.territory.counting import count_marked, count_with, is_finished
 from jaxgo.web.positions import points_text
 
 Table = dict[str, dict[str, float]]  # each colour's points, by where they come from
@@ -36,14 +36,13 @@ def final_count(board: Board, marks: str | None, recorded: str) -> dict[str, Any
     dead, territory, lead = counted.dead, counted.territory, round(counted.score, 3)
     # Marks must bring back every dead stone. With none to make, the living stones stand in.
     owners = np.where(dead, -stones, territory)
-    # Marks can close any border, by calling all beyond it dead, so they do not finish a game.
-    over = bool(board.view.end)
-    # A network that plays would call a small board's game decided after a few moves.
-    is_closed = count(state, "network").settled
-    settled = is_closed and counted.settled if marks is None else over or recorded or is_closed
+    if marks is None:
+        settled = counted.settled and count(state, "network").settled
+    else:
+        settled = is_finished(state, recorded)
     return {
         "result": result_by_count(lead),
-        "over": over,
+        "over": bool(board.view.end),
         "agrees": lead == margin,
         "parts": _table(state, stones, dead, territory),
         "dead": np.flatnonzero(dead).tolist(),

@@ -126,6 +126,8 @@ def test_a_handicap_between_passes_is_the_same_handicap(engine):
     moves = ";B[bb];W[];B[dd];W[];B[cc];W[aa])"
     for head, handicap in (("", 3), ("HA[3]", 3), ("HA[2]", 2), ("AP[jaxgo:2]", 0)):
         assert sgf.parse(f"(;SZ[5]{head}{moves}")[0].handicap == handicap
+    even = sgf.from_moves(jaxgo.Rules(5), [(BLACK, 6), (WHITE, 25), (BLACK, 18), (WHITE, 0)])
+    assert even.handicap == 0
     # An engine that has answered a pass is playing a game.
     assert engine("clear_board", "komi 99", "genmove b", "play w pass", "genmove b") != "pass"
     assert engine.record().handicap == 0
