@@ -15,6 +15,10 @@ from jaxgo.go.batching import per_game
 from jaxgo.go.bitboard import Grid
 from jaxgo.go.chains import Position
 
+_MOST_WORDS = (
+    6  # 13x13. Beyond, the kernel spills, and one long ladder could hold a card for seconds.
+)
+
 
 class Laddered(NamedTuple):
     """Each field is [rows, cols]."""
@@ -43,7 +47,10 @@ def laddered(grid: Grid, position: Position, limit: int) -> Laddered:
 @functools.cache
 def _reader(grid: Grid, limit: int) -> Any:
     def read(boards: Position, tasks: Array) -> tuple[Array, Array]:
-        way = ladder_kernel if kernels.fit(grid.words, boards) else ladder_queue
-        return way.read(grid, limit, boards, tasks)
+        ways = [functools.partial(way.read, grid, limit) for way in (ladder_kernel, ladder_queue)]
+        is_wanted = grid.words <= _MOST_WORDS or kernels.asked() == "on"
+        if is_wanted and kernels.fit(grid.words, boards):
+            return kernels.either(ways[0], ways[1], boards, tasks)
+        return ways[1](boards, tasks)
 
     return per_game(read)

@@ -23,6 +23,7 @@ __all__ = [
     "are_unrolling",
     "as_kernel",
     "asked",
+    "either",
     "export_for_here",
     "fit",
     "hold",
@@ -46,6 +47,13 @@ def fit(words: int, *arguments: Any) -> bool:
     meshes = (jax.typeof(x).sharding.mesh for x in jax.tree.leaves(arguments))
     is_spread = any(x.explicit_axes or (x.size > 1 and not x.are_all_axes_manual) for x in meshes)
     return hold(words) and not is_spread and are_on()
+
+
+def either(for_kernels: Callable[..., Any], for_xla: Callable[..., Any], *arguments: Any) -> Any:
+    """For an algorithm that suits only a kernel. Lowering chooses, and XLA drops the other."""
+    if asked() == "on":
+        return for_kernels(*arguments)
+    return jax.lax.cond(primitive.will_run(), for_kernels, for_xla, *arguments)
 
 
 def as_kernel(

@@ -6,7 +6,7 @@ and whether it is being exported. Only the chosen way is traced.
 
 import contextvars
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -22,6 +22,7 @@ from jaxgo.kernels.kernel import Kernel, with_batch
 
 _primitive = core.Primitive("jaxgo_kernel")
 _primitive.multiple_results = True
+_will_run = core.Primitive("jaxgo_kernels_run")
 _is_for_this_jax = contextvars.ContextVar("is_for_this_jax", default=False)
 
 
@@ -46,6 +47,11 @@ def run(kernel: Kernel, arrays: Sequence[Array], anywhere: bool) -> list[Array]:
         return results, [True] * len(results)
 
     return call(*arrays)
+
+
+def will_run() -> Array:
+    """A flag that becomes a constant at lowering: whether kernels run there, unasked."""
+    return jax.jit(_will_run.bind)()
 
 
 def export_for_here(function: Any, *shapes: Any) -> jax.export.Exported:
@@ -93,18 +99,24 @@ def _lowered(context: Any, *values: Any, kernel: Kernel, anywhere: bool) -> Any:
         return mlir.lower_fun(lambda *_: [jnp.zeros(x.shape, x.dtype) for x in context.avals_out])(
             context, *values
         )
-    return mlir.lower_fun(_way(context.module_context, kernel, anywhere))(context, *values)
+    way = getattr(kernel, _way(context.module_context, anywhere))
+    return mlir.lower_fun(way)(context, *values)
 
 
-def _way(module: Any, kernel: Kernel, anywhere: bool) -> Callable[..., list[Array]]:
+def _lowered_flag(context: Any) -> Any:
+    return mlir.lower_fun(lambda: [_way(context.module_context, False) != "with_xla"])(context)
+
+
+def _way(module: Any, anywhere: bool) -> str:
+    """The method of `Kernel` that serves."""
     # JAX exports only the calls that XLA promises to keep.
     must_last = module.lowering_parameters.for_export and not _is_for_this_jax.get()
     if must_last or len(module.platforms) > 1 or _is_divided(module):
-        return kernel.with_xla
+        return "with_xla"
     if module.platforms[0] == cuda.PLATFORM:
-        return kernel.on_card
-    others = {"tpu": kernel.on_tpu, "cpu": kernel.on_host} if anywhere else {}
-    return others.get(module.platforms[0], kernel.with_xla)
+        return "on_card"
+    others = {"tpu": "on_tpu", "cpu": "on_host"} if anywhere else {}
+    return others.get(module.platforms[0], "with_xla")
 
 
 def _is_divided(module: Any) -> bool:
@@ -116,3 +128,5 @@ def _is_divided(module: Any) -> bool:
 
 
 mlir.register_lowering(_primitive, _lowered)
+mlir.register_lowering(_will_run, _lowered_flag)
+_will_run.def_abstract_eval(lambda: jax.core.ShapedArray((), bool))

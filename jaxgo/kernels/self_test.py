@@ -1,6 +1,6 @@
 """Before its first kernel, a process tries a small one on its own card, against NumPy."""
 
-import concurrent.futures
+import contextlib
 import functools
 import logging
 import threading
@@ -42,9 +42,16 @@ def _verdict() -> str:
     for card in sorted(cuda.cards(), key=lambda card: card != in_use):
         kinds.setdefault(card.device_kind, card)
     # The caller may be deep in a trace, under a mesh. Those belong to its thread.
-    with concurrent.futures.ThreadPoolExecutor(1) as apart:
-        own = next(filter(None, apart.map(fault_of, kinds.values())), "")
-    if found := consensus.fault_of_any(own):
+    faults = ["the self-test did not finish"]
+
+    def test() -> None:
+        with jax.transfer_guard("allow"):
+            faults[0] = next(filter(None, map(fault_of, kinds.values())), "")
+
+    with contextlib.suppress(RuntimeError):  # Python starts no thread while it shuts down.
+        (apart := threading.Thread(target=test)).start()
+        apart.join()
+    if found := consensus.fault_of_any(faults[0]):
         fall_back(found)
     return found
 
@@ -55,12 +62,18 @@ def fault_of(card: Any) -> str:
     try:
         given = jax.device_put(arguments, card)
         program = jax.jit(lambda given: launches(given)).lower(given).compile()  # not to be kept
-        found = jax.device_get(program(given))
+        # A command buffer is recorded at the first call, and given new addresses at the second.
+        found = jax.device_get([program(given), program(jax.device_put(_rotated(arguments), card))])
     except Exception as error:  # XLA lacks the call, or the driver refuses the text.
         return f"the self-test did not run on {card.device_kind}: {type(error).__name__}: {error}"
-    if jax.tree.all(jax.tree.map(np.array_equal, found, right)):
+    if jax.tree.all(jax.tree.map(np.array_equal, found, [right, _rotated(right)])):
         return ""
     return f"the self-test gave wrong results on {card.device_kind}"
+
+
+def _rotated(cases: list[Any]) -> list[Any]:
+    """Other cases of the same shapes."""
+    return cases[2:] + cases[:2]
 
 
 def launches(given: Sequence[Sequence[Any]]) -> list[list[Any]]:
@@ -98,6 +111,10 @@ def _program() -> Program:
     operands |= {"population_count": (a,), "clz": (a,)}
     operands |= {name: (a, bits) for name in NUMPY if name.startswith("shift_")}
     results = [build(name, *operands.get(name, (a, b))) for name in NUMPY]
+    # Some drivers for capability 9.0 merge these into one instruction, and get it wrong.
+    negated = build("sub", 0, a)
+    results += [build("min", build("max", x, low), 77) for x, low in ((a, 0), (negated, b))]
+    results += [build("max", a, negated), build("max", build("sub", a, b), 0)]
 
     def swap(pair: Sequence[Word]) -> list[Word]:
         return [build("add", *pair), pair[0]]

@@ -77,3 +77,20 @@ def test_a_card_is_given_no_loop():
     with kernels.using("on"):
         traced = jax.jit(jax.vmap(features.katago_planes)).trace(states)
         assert "stablehlo.while" not in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+@pytest.mark.slow
+def test_where_no_kernel_runs_the_ladders_are_read_with_a_stack(card, monkeypatch):
+    def marked(way):
+        return lambda grid, limit, boards, tasks: (tasks * 0 == way, unread)
+
+    def way_taken():
+        read = jax.vmap(lambda position: laddered(grid_of(states), position, limit).stones)
+        return "kernel" if jax.jit(read)(position_of(states)).any() else "stack"
+
+    states, unread, limit = games(Rules(7, "simple"), 34), np.zeros((200, 7, 7), bool), 15
+    monkeypatch.setattr("jaxgo.features.ladder_kernel.read", marked(0))
+    monkeypatch.setattr("jaxgo.features.ladder_queue.read", marked(1))
+    assert way_taken() == "kernel"
+    monkeypatch.setattr("jaxgo.kernels.primitive._is_divided", lambda module: True)
+    assert way_taken() == "stack"
