@@ -50,11 +50,15 @@ def per_game(batched: Function) -> Function:
 
 
 def on_own_device(function: Function) -> Function:
-    """Keep a function of one game clear of an Explicit mesh's checks, which fail under `vmap`."""
+    """On a mesh, have each device map a function of one game over its own games.
+
+    Under a plain `vmap` its loops would make the devices talk, and Explicit axes refuse it.
+    """
 
     @functools.wraps(function)
     def call(*args: Any, **options: Any) -> Any:
-        if not mesh_of((args, options)).explicit_axes:
+        mesh = mesh_of((args, options))
+        if not mesh.explicit_axes and (mesh.size <= 1 or mesh.manual_axes):
             return function(*args, **options)
         arrays = {name: x for name, x in options.items() if not isinstance(x, int)}
         one_game = jax.vmap(lambda args, arrays: function(*args, **options | arrays))

@@ -6,6 +6,7 @@ import fsspec
 import pytest
 from etils.epath import backend
 
+from jaxgo._buckets import in_bucket
 from jaxgo._files import place
 
 
@@ -66,7 +67,8 @@ def bucket(monkeypatch, tmp_path):
     A path's own methods would lead to TensorFlow's `gfile` where that is installed, so they fail.
     """
     stand_in = Bucket()
-    monkeypatch.setattr(type(place("gs://stand-in")), "_backend", None)
+    own = property(lambda path: None if in_bucket(path) else backend.os_backend)
+    monkeypatch.setattr(type(place("gs://stand-in")), "_backend", own)
     monkeypatch.setattr(backend.fsspec_backend, "_get_filesystem", lambda name: stand_in)
     assert backend.fsspec_backend.fs("gs://stand-in") is stand_in
     (tmp_path / "empty").mkdir()
