@@ -52,7 +52,7 @@ def test_a_card_is_tested_once_even_from_inside_a_trace(card, caplog):
     spread = jax.shard_map(inner, in_specs=jax.P("games"), out_specs=jax.P("games"))
     with jax.set_mesh(mesh), jax.enable_x64():
         found = jax.jit(spread)(jax.device_put(WORDS, jax.P("games")))
-    assert same(found, WORDS >> 1) and card == [256] * 6 + [128]
+    assert same(found, WORDS >> 1) and card == [256] * 12 + [128]
     assert kernels.are_on() and len(card) == 7 and not caplog.messages
 
 
