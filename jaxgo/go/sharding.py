@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec, reshard
@@ -58,10 +59,8 @@ def on_any_mesh(function: Function, time_major: Collection[str] = ()) -> Functio
         arrays = [x if isinstance(x, jax.Array | np.ndarray) else None for x in leaves]
 
         def with_arrays(arrays: list[Any]) -> Any:
-            # A scalar may be a counter that has to come out as it went in.
             spread = [
-                x if x is None or not x.ndim else y
-                for x, y in zip(arrays, varying(arrays), strict=True)
+                x if _is_counter(x) else y for x, y in zip(arrays, varying(arrays), strict=True)
             ]
             pairs = zip(leaves, spread, strict=True)
             args, options = jax.tree.unflatten(layout, (x if y is None else y for x, y in pairs))
@@ -87,6 +86,11 @@ def on_any_mesh(function: Function, time_major: Collection[str] = ()) -> Functio
         return jax.tree.map_with_path(placed, results)
 
     return cast(Function, call)
+
+
+def _is_counter(array: Any) -> bool:
+    """One whole number, which may have to come out of a `shard_map` as it went in."""
+    return array is not None and not array.ndim and jnp.issubdtype(array.dtype, jnp.integer)
 
 
 def varying(tree: Tree) -> Tree:

@@ -53,7 +53,7 @@ def test_a_card_is_tested_once_even_from_inside_a_trace(card, caplog):
     with jax.set_mesh(mesh), jax.enable_x64():
         found = jax.jit(spread)(jax.device_put(WORDS, jax.P("games")))
     assert same(found, WORDS >> 1) and card == [256] * 12 + [128]
-    assert kernels.are_on() and len(card) == 7 and not caplog.messages
+    assert kernels.are_on() and len(card) == 13 and not caplog.messages
 
 
 def test_switched_off_a_card_is_not_tested(card):

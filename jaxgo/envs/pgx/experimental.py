@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int
 
 from jaxgo.envs.pgx.go import State
 from jaxgo.go.restarts import swap_if
+from jaxgo.go.sharding import varying
 
 __all__ = ["act_randomly", "auto_reset"]
 
@@ -19,7 +20,8 @@ def act_randomly(
     rng: Array, legal_action_mask: Bool[ArrayLike, "*batch moves"]
 ) -> Int[Array, "*batch"]:
     """A uniform choice among the legal moves of each game."""
-    return jax.random.categorical(rng, jnp.where(legal_action_mask, np.float32(0), -np.inf))
+    logits = jnp.where(legal_action_mask, np.float32(0), -np.inf)
+    return jax.random.categorical(*varying((rng, logits)))
 
 
 def auto_reset(
