@@ -1,7 +1,7 @@
 """Telling a handicap from the way that a game starts, since few sources say so outright."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _TURNS = 7
 
 
 def handicap_shown(
-    stones: np.ndarray, moves: Iterable[tuple[int, int]], *, is_literal: bool = False
+    stones: np.ndarray, moves: Sequence[tuple[int, int]], *, is_literal: bool = False
 ) -> int:
     """The number of handicap stones that a game's start shows: 0, or from 2 up.
 
@@ -27,19 +27,16 @@ def handicap_shown(
     """
     if (stones == WHITE).any():
         return 0
-    moves, leading, last = iter(moves), 0, None
-    for last in moves:
-        is_stone = 0 <= last[1] < stones.size
-        if (is_stone and last[0] == WHITE) or (not is_stone and (is_literal or last[0] == BLACK)):
-            break
-        leading += is_stone
-    else:
-        last = None
-    later = itertools.groupby(itertools.chain([last] if last else [], moves), lambda move: move[0])
-    runs = [
-        sum(0 <= move < stones.size for _, move in run)
-        for _, run in itertools.islice(later, _TURNS)
-    ]
+
+    def is_stone(move: tuple[int, int]) -> bool:
+        return 0 <= move[1] < stones.size
+
+    def is_placing(move: tuple[int, int]) -> bool:
+        return move[0] == BLACK if is_stone(move) else move[0] == WHITE and not is_literal
+
+    leading = sum(map(is_stone, itertools.takewhile(is_placing, moves)))
+    turns = itertools.groupby(itertools.dropwhile(is_placing, moves), lambda move: move[0])
+    runs = [sum(map(is_stone, run)) for _, run in itertools.islice(turns, _TURNS)]
     # One stone on top of a set-up is just Black's turn, as in a problem, until White joins in.
     is_a_turn = leading == 1 and stones.any() and (is_literal or not any(runs))
     if is_a_turn or any(played > 1 for played in runs):

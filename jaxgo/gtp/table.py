@@ -56,7 +56,7 @@ class Table:
         self._replayer = Replayer()
         self._seats: list[Seat] = []  # The last is in use. The others may still be compiling.
         self._counted: tuple[Transcript, Count] | None = None
-        self._marked: tuple[Transcript, Record] | None = None  # a loaded game that has marks
+        self._marked: tuple[Transcript, Record] | None = None  # a loaded game, for its marks
         self._resigned: tuple[Transcript, int] | None = None
         self.clocks: dict[int, Clock] = {}
         self.has_no_limit = False  # as the controller has said
@@ -76,8 +76,8 @@ class Table:
 
     def take_marks(self, record: Record | None) -> None:
         """Count the game as it now stands by this record's marks, if it has any."""
-        has_marks = record is not None and record.territory is not None
-        self._marked, self._counted = (self.game, record) if record and has_marks else None, None
+        self._marked = (self.game, record) if record else None
+        self._counted = None
 
     def name_rules(self, options: dict[str, Any]) -> None:
         """Put these rules in force, for this game too."""
@@ -159,12 +159,10 @@ class Table:
             if self._marked and self.game.has_stones_of(self._marked[0]):
                 record = self._marked[1]
             if record and record.territory is not None and is_finished(state, record.result):
-                self._counted = (
-                    self.game,
-                    count_marked(state, record.territory, record.margin),
-                )
+                counted = count_marked(state, record.territory, record.margin)
             else:
-                self._counted = self.game, count(state)
+                counted = count(state)
+            self._counted = self.game, counted
         return self._counted[1]
 
     def result(self) -> str | None:

@@ -76,11 +76,8 @@ def count_marked(state: State, marks: np.ndarray, margin: float | None) -> Count
     # result, it stands.
     theirs = np.where((stones == 0) | dead, marks, 0).astype(territory.dtype)
     komi = state.komi - np.float32(theirs.sum() - territory.sum())
-    if (
-        round(float(score), 3)
-        != margin
-        == round(float(_count(state.replace(komi=komi), dead)[0]), 3)
-    ):
+    their_score = _count(state.replace(komi=komi), dead)[0]
+    if round(float(score), 3) != margin and round(float(their_score), 3) == margin:
         score, territory = margin, theirs
     owner = np.where(dead, -stones, np.where(stones, stones, territory)).astype(np.float32)
     return Count(float(score), dead, np.zeros_like(dead), territory, owner, True, float(score))
