@@ -28,16 +28,8 @@ class Ranking(NamedTuple):
     win_rate: Float[Array, " batch"]
 
 
-class _Tried(NamedTuple):
-    move: int
-    visits: int
-    win_rate: float
-    prior: float
-    line: tuple[int, ...]
-
-
-class Candidate(_Tried):
-    """A move that a search has tried. It unpacks as its first five attributes.
+class Candidate(NamedTuple):
+    """A move that a search has tried.
 
     Attributes:
         move: The move.
@@ -49,37 +41,28 @@ class Candidate(_Tried):
         ownership: From -1 to +1 for that player, as their mean; or None.
     """
 
-    lead = math.nan
+    move: int
+    visits: int
+    win_rate: float
+    prior: float
+    line: tuple[int, ...]
+    lead: float = math.nan
     ownership: Float[np.ndarray, "rows cols"] | None = None
 
-    def __new__(
-        cls,
-        move: int,
-        visits: int,
-        win_rate: float,
-        prior: float,
-        line: tuple[int, ...],
-        lead: float = math.nan,
-        ownership: Float[np.ndarray, "rows cols"] | None = None,
-    ) -> "Candidate":
-        candidate = super().__new__(cls, move, visits, win_rate, prior, line)
-        candidate.lead, candidate.ownership = lead, ownership
-        return candidate
 
-
-class _Viewed(NamedTuple):
-    scores: Float[np.ndarray, " moves"]
-    win_rate: float
-    # Lines cost a walk down the tree, so they are read on demand, before the next thought.
-    candidates: Callable[[], list[Candidate]] = list
-
-
-class Thought(_Viewed):
+class Thought(NamedTuple):
     """A player's view of one game so far: a row of a `Ranking`, and the search behind it.
 
-    A search also sets `priors`, each move's chance before it began.
+    Attributes:
+        scores: float[moves].
+        win_rate: From 0 to 1, for the player to move; or NaN.
+        candidates: Gives the moves tried, best first. Call it before the next thought.
+        priors: Each move's chance before the search began; or None.
     """
 
+    scores: Float[np.ndarray, " moves"]
+    win_rate: float
+    candidates: Callable[[], list[Candidate]] = list  # on demand: lines cost a walk down the tree
     priors: Float[np.ndarray, " moves"] | None = None
 
 

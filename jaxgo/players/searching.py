@@ -170,8 +170,7 @@ def _thoughts(tree: mctx.Tree, read: _Read) -> list[Thought]:
     rows = zip(*jax.device_get(read(tree)), strict=True)
     for game, (scores, win_rate, *columns) in enumerate(rows):
         root = _Root(tree, game, lines, scores, *columns)
-        thoughts.append(Thought(scores, float(win_rate), root.candidates))
-        thoughts[-1].priors = root.priors
+        thoughts.append(Thought(scores, float(win_rate), root.candidates, root.priors))
     return thoughts
 
 

@@ -123,7 +123,7 @@ class Engine:
             "lead": _rounded(colour * found.lead),
             "visits": found.visits,
             "candidates": [
-                move._asdict() | {"lead": _rounded(move.lead)}
+                move._replace(lead=_rounded(move.lead), ownership=None)._asdict()  # type: ignore[arg-type]
                 for move in found.candidates[:_CANDIDATES]
             ],
         }
