@@ -131,4 +131,6 @@ def _lines(row: dict[str, Any]) -> list[str]:
         lines.append(f"model-labelled by {row['method']}, supported by {row['support']}")
     lines += [f"note: {note}" for note in row["warnings"]]
     lines += [f"wrote {row[key]}" for key in ("svg", "saved") if key in row]
-    return [f"{title}: {row['result']} ({recorded})", *(f"  {line}" for line in lines)]
+    result = row["result"] + ", uncertain" * row["uncertain"]
+    dissent = f"; the scorer has {row['judged']['result']}" if "judged" in row else ""
+    return [f"{title}: {result} ({recorded}){dissent}", *(f"  {line}" for line in lines)]

@@ -62,7 +62,6 @@ def marked(
     record: sgf.Record,
     counted: Count,
     stones: np.ndarray,
-    method: str,
     terms: dict[str, tuple[str]] | None = None,
 ) -> sgf.Record:
     """The record with a count's marks at its end and `terms` at its root, in place of its own."""
@@ -77,8 +76,8 @@ def marked(
     for name, colour in (("TB", BLACK), ("TW", WHITE)):
         points = np.flatnonzero(marks == colour).tolist()
         nodes[-1][name] = tuple(point_text(record.size, point) for point in points) or ("",)
-    if method != "marks":  # Those are still their makers'.
-        note = f"Territory model-labelled by jaxgo ({method})."
+    if counted.source != "marks":  # Those are still their makers'.
+        note = f"Territory model-labelled by jaxgo ({counted.source})."
         comments = [text for text in nodes[-1].get("C", ()) if text != note]
         nodes[-1]["C"] = ("\n".join([*comments, note]),)
     return sgf.from_tree(with_main_line(record.tree, list(sgf.Tree(nodes).nodes)))

@@ -1,21 +1,23 @@
-"""Counting a finished game, with the dead stones found from the position alone."""
+"""Counting a game, with the dead stones that its players marked or that a method finds."""
 
+import dataclasses
 import functools
 import statistics
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
 from jax import Array
-from jaxtyping import Bool, Float, Int8
+from jax.typing import ArrayLike
+from jaxtyping import Bool, Float, Int8, Real, Shaped
 from scipy import ndimage
 
 from jaxgo._traces import unoptimised_jit
 from jaxgo.go import scoring
 from jaxgo.go.moves import force
-from jaxgo.go.rules import BLACK, WHITE
+from jaxgo.go.rules import BLACK, WHITE, require_one_size
 from jaxgo.go.state import State, board, legal_moves, require_one_game, to_play
+from jaxgo.sgf import values
 from jaxgo.territory import methods, regions
 from jaxgo.territory.closing import closing_moves
 
@@ -26,7 +28,8 @@ _MOST_GIVEN_UP = 3  # stones whose fate the closing may change
 _force, _legal_moves = jax.jit(force), unoptimised_jit(legal_moves)
 
 
-class Count(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Count:
     """A game, counted under its own rules.
 
     Attributes:
@@ -40,6 +43,9 @@ class Count(NamedTuple):
             `estimate` says more than `score`.
         estimate: `score` if the game is settled; else Black's lead under the same rules if each
             point goes as `ownership` expects.
+        neutral: bool[rows, cols], the points that are nobody's once the dead stones are off.
+        source: Who chose the dead stones: "marks", "agreed", or the method's name.
+        closing: The moves that were added before counting, in turn: dame, and connections.
     """
 
     score: float
@@ -49,38 +55,92 @@ class Count(NamedTuple):
     ownership: Float[np.ndarray, "rows cols"]
     settled: bool
     estimate: float
+    neutral: Bool[np.ndarray, "rows cols"]
+    source: str
+    closing: tuple[int, ...] = ()
+    _by_method: Callable[[], "Count"] | None = dataclasses.field(default=None, repr=False)
+
+    @functools.cached_property
+    def judged(self) -> "Count | None":
+        """The method's own count, if the players chose the dead stones. It is made on first use."""
+        return self._by_method() if self._by_method else None
+
+    @property
+    def uncertain(self) -> bool:
+        """Whether the result rests on `closing`, and one point could change the winner."""
+        return bool(self.closing) and abs(self.score) <= 1
 
 
-def count(state: State, method: str = "best", *, weights: methods.Weights = None) -> Count:
-    """Find one game's dead stones, and count it. The arguments are as for `ownership`.
+def count(
+    state: State,
+    method: str = "best",
+    *,
+    weights: methods.Weights = None,
+    marks: Real[ArrayLike, "rows cols"] | None = None,
+    result: str | None = None,
+    dead: Shaped[ArrayLike, "rows cols"] | None = None,
+) -> Count:
+    """Count one game. The players say which stones are dead, or else a method does.
 
     If a game stops just short of its passes, the method "best" first fills the dame.
-    """
-    require_one_game(state)
-    counted = count_with(state, methods.ownership(state, method, weights=weights))
-    return after_closing(state, counted, method, weights)[0]
-
-
-def count_marked(state: State, marks: np.ndarray, margin: float | None) -> Count:
-    """The players' own count. A stone on a point that is marked as the opponent's is dead.
 
     Args:
         state: The game at its end.
-        marks: `[rows, cols]`, each point's owner as SGF's TB and TW give it.
-        margin: Black's lead by the record's result, if it has one.
+        method: As for `ownership`.
+        weights: As for `ownership`.
+        marks: Each point's owner, as SGF's TB and TW give it. In a finished game, a stone on the
+            opponent's point is dead, and the others live.
+        result: The result that was recorded with the marks, such as "B+3.5".
+        dead: The stones that the players agreed to take off. They come before any marks, and the
+            rest is counted as it stands.
     """
+    require_one_game(state)
+    require_one_size(state.rules, "territory")
+    by_method = functools.partial(_by_method, state, method, weights)
+    if dead is not None:
+        counted = _agreed(state, _plane("dead", dead, state).astype(bool))
+    elif marks is not None and is_finished(state, result):
+        margin = values.result(result or "")[1]
+        counted = count_marked(state, _plane("marks", marks, state), margin)
+    else:
+        return by_method()
+    methods.predictor(method, weights)  # so that a bad name is refused now
+    return dataclasses.replace(counted, _by_method=by_method)
+
+
+def _plane(name: str, given: ArrayLike, state: State) -> np.ndarray:
+    plane = np.asarray(given)
+    if plane.shape != state.rules.size:
+        raise ValueError(f"{name} has shape {plane.shape}, but the board is {state.rules.size}")
+    if not np.isin(plane, (-1, 0, 1)).all():
+        raise ValueError(f"{name} may hold only -1, 0 and +1")
+    return plane
+
+
+def _agreed(state: State, dead: np.ndarray) -> Count:
     stones = np.asarray(board(state))
-    dead = (stones != 0) & (marks == -stones)
-    score, _, territory, _ = jax.device_get(_count(state, dead))
+    dead = dead & (stones != 0)
+    score, area, territory, _ = jax.device_get(_count(state, dead))
+    lead, owner = float(score), area.astype(np.float32)
+    return Count(lead, dead, np.zeros_like(dead), territory, owner, True, lead, area == 0, "agreed")
+
+
+def count_marked(state: State, marks: np.ndarray, margin: float | None) -> Count:
+    """The players' own count. `margin` is Black's lead by the record's result, if it has one."""
+    stones = np.asarray(board(state))
+    counted = _agreed(state, marks == -stones)
+    score, dead, territory = counted.score, counted.dead, counted.territory
     # Players differ over a seki's eyes and a needed connection. If their own territory gives their
     # result, it stands.
     theirs = np.where((stones == 0) | dead, marks, 0).astype(territory.dtype)
     komi = state.komi - np.float32(theirs.sum() - territory.sum())
     their_score = _count(state.replace(komi=komi), dead)[0]
-    if round(float(score), 3) != margin and round(float(their_score), 3) == margin:
+    if round(score, 3) != margin and round(float(their_score), 3) == margin:
         score, territory = margin, theirs
     owner = np.where(dead, -stones, np.where(stones, stones, territory)).astype(np.float32)
-    return Count(float(score), dead, np.zeros_like(dead), territory, owner, True, float(score))
+    return dataclasses.replace(
+        counted, score=score, estimate=score, territory=territory, ownership=owner, source="marks"
+    )
 
 
 def is_finished(state: State, result: str | None) -> bool:
@@ -91,39 +151,45 @@ def is_finished(state: State, result: str | None) -> bool:
     return bool(state.end or result or count(state, "network").settled)
 
 
-def after_closing(
-    state: State, counted: Count, method: str, weights: methods.Weights
-) -> tuple[Count, list[int]]:
-    """The count once the method's playing network, if any, has closed the game; and its moves."""
-    judge, stones = methods.judge_of(method, weights, state.rules.size), np.asarray(board(state))
+def _by_method(state: State, method: str, weights: methods.Weights) -> Count:
+    """The count once the method's playing network, if any, has closed the game."""
+    counted = count_with(state, methods.ownership(state, method, weights=weights), method)
     is_open = state.move_number > 0 and state.last_move != state.rules.pass_move
-    if not (judge and counted.settled and is_open):
-        return counted, []
-    by_score: dict[float, tuple[Count, list[int]]] = {}
+    judge = counted.settled and is_open and methods.judge_of(method, weights, state.rules.size)
+    if not judge:
+        return counted
+    stones, by_score = np.asarray(board(state)), dict[float, Count]()
     # The judge starts from the stones alone, so it knows of no ko.
     banned = np.append(np.where(_legal_moves(state), 0, -np.inf)[:-1], 0)
     # Its slips differ from one symmetry to the next, so the first score to come twice is taken.
     for symmetry in range(8):
         sight = judge.start(stones, counted.ownership, int(to_play(state)), symmetry)
         moves = closing_moves(judge, sight._replace(logits=sight.logits + banned), counted.dead)
+        while moves[-1:] == [stones.size]:
+            moves.pop()
         end = after_moves(state, moves)
-        closed = count_with(end, methods.ownership(end, method, weights=weights))
+        closed = count_with(end, methods.ownership(end, method, weights=weights), method)
         dead = (stones != 0) & (closed.dead | (np.asarray(board(end)) != stones))
         # The players saw no such fight coming, so it is a slip of the closing's.
         if ((dead != counted.dead) & ~counted.doubtful).sum() > _MOST_GIVEN_UP:
             continue
         if closed.score in by_score:
             return by_score[closed.score]
-        doubtful = closed.doubtful & (stones != 0)
-        by_score[closed.score] = closed._replace(dead=dead, doubtful=doubtful), moves
-    return by_score[statistics.median_low(by_score)] if by_score else (counted, [])
+        by_score[closed.score] = dataclasses.replace(
+            closed,
+            dead=dead,
+            doubtful=closed.doubtful & (stones != 0),
+            neutral=regions.owners((stones * ~dead)[None])[0] == 0,
+            closing=tuple(moves),
+        )
+    return by_score[statistics.median_low(by_score)] if by_score else counted
 
 
 def after_moves(state: State, moves: Sequence[int]) -> State:
     return functools.reduce(_force, np.array(moves, np.int32), state)
 
 
-def count_with(state: State, owner: np.ndarray) -> Count:
+def count_with(state: State, owner: np.ndarray, method: str = "best") -> Count:
     """The count that follows from a method's ownership."""
     stones = np.asarray(board(state))
     life = regions.life(stones[None], owner[None])[0]
@@ -134,7 +200,9 @@ def count_with(state: State, owner: np.ndarray) -> Count:
     dame = _dame(stones * ~dead, (area == 0) | disputed)
     settled = bool(regions.is_settled(np.where(disputed, 0, area)[None] | dame[None])[0])
     estimate = float(score if settled else owner.sum() - owed)
-    return Count(float(score), dead, doubtful, territory, owner, settled, estimate)
+    return Count(
+        float(score), dead, doubtful, territory, owner, settled, estimate, area == 0, method
+    )
 
 
 def _dame(alive: np.ndarray, nobodys: np.ndarray) -> np.ndarray:

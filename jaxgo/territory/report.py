@@ -17,15 +17,8 @@ from jaxgo.go.state import board, button_holder
 from jaxgo.sgf import values
 from jaxgo.sgf.survey import Ending
 from jaxgo.sgf.terms import is_on_komi, is_on_rules
-from jaxgo.territory import cooperative, methods, regions
-from jaxgo.territory.counting import (
-    Count,
-    after_closing,
-    after_moves,
-    count_marked,
-    count_with,
-    is_finished,
-)
+from jaxgo.territory import cooperative, counting, methods, regions
+from jaxgo.territory.counting import Count
 
 _COLOURS = {"black": BLACK, "white": WHITE}
 
@@ -36,10 +29,7 @@ class Scored:
 
     ending: Ending
     count: Count | None
-    method: str
     support: str | None = None
-    closing: tuple[int, ...] = ()  # the moves that a network added before the count
-    judged: Count | None = None  # the method's own count, where the record's marks gave `count`
 
 
 class Scorer:
@@ -47,38 +37,35 @@ class Scorer:
 
     def __init__(self, method: str | None, weights: methods.Weights) -> None:
         self._takes_marks, method = method is None and weights is None, method or "best"
-        self._method, self._weights, self._predict = method, weights, None
+        self._method, self._weights = method, weights
         if method not in (choices := (*methods.METHODS, "cooperative")):
             raise ValueError(f"no method {method!r}: choose from {', '.join(choices)}")
         if method != "cooperative":
-            self._predict = methods.predictor(method, weights)
+            methods.predictor(method, weights)  # so that a bad file is met before any game
         elif weights is not None:
             raise ValueError("the method cooperative takes no weights")
 
     def __call__(self, ending: Ending) -> Scored:
         """Raises `SgfError` if the method cannot take this game."""
-        if self._predict is None:
-            label = cooperative.label(ending.record, state=ending.state)
-            if label is None:
-                return Scored(ending, None, self._method)
-            return Scored(ending, label.count, label.method, label.support)
-        try:
-            owner = self._predict(ending.stones[None])[0]
-        except (ValueError, TimeoutError) as error:
-            raise sgf.SgfError(str(error), file=ending.record.file) from error
-        count, record = count_with(ending.state, owner), ending.record
+        record, state = ending.record, ending.state
+        if self._method == "cooperative":
+            label = cooperative.label(record, state=state)
+            return Scored(ending, label.count, label.support) if label else Scored(ending, None)
         marks = record.territory if self._takes_marks else None
-        if marks is not None and is_finished(ending.state, record.result):
-            marked = count_marked(ending.state, marks, record.margin)
-            return Scored(ending, marked, "marks", judged=count)
-        count, moves = after_closing(ending.state, count, self._method, self._weights)
-        return Scored(ending, count, self._method, closing=tuple(moves))
+        try:
+            count = counting.count(
+                state, self._method, weights=self._weights, marks=marks, result=record.result
+            )
+        except (ValueError, TimeoutError) as error:
+            raise sgf.SgfError(str(error), file=record.file) from error
+        return Scored(ending, count)
 
 
 def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]:
     """The facts, as JSON holds them. `rules` and `komi` are those put in the record's place."""
     (record, state, stones, illegal, reason), count = scored.ending, scored.count
-    head = {"file": record.file, "game": record.index + 1, "method": scored.method}
+    method = count.source if count else "cooperative"
+    head = {"file": record.file, "game": record.index + 1, "method": method}
     recorded = {"recorded": record.result, "recorded_score": record.margin}
     notes = [
         *(
@@ -98,7 +85,10 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
     def names(points: np.ndarray) -> list[str]:
         return [move_name(state.rules, point) for point in np.flatnonzero(points).tolist()]
 
-    if (judged := scored.judged) and (differ := judged.dead != count.dead).any():
+    dissent = {}
+    if judged := _dissent(count):
+        differ = judged.dead != count.dead
+        dissent = {"judged": {"result": _headline(judged), "dead": names(judged.dead)}}
         fates = {"dead": differ & judged.dead, "alive": differ & count.dead}
         calls = [f"{' '.join(names(at))} {fate}" for fate, at in fates.items() if at.any()]
         warnings["warnings"].append(
@@ -113,16 +103,16 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
         }
         for block in (blocks == number for number in np.unique(blocks[count.doubtful]))
     ]
-    closing = [move_name(state.rules, move) for move in scored.closing]
-    while closing[-1:] == ["pass"]:
-        closing.pop()
-    end = after_moves(state, scored.closing)
+    closing = [move_name(state.rules, move) for move in count.closing]
+    end = counting.after_moves(state, count.closing)
     tax = territory(end, count.dead & (np.asarray(board(end)) == stones))[1]
     taken = dict(zip(_COLOURS, np.asarray(state.prisoners).tolist(), strict=True))
     return {
         **head,
         "score": round(count.score, 3),
         "result": _headline(count),
+        "uncertain": count.uncertain,
+        **dissent,
         **recorded,
         "rules": rules_text(state.rules, record.handicap),
         "scoring": state.rules.scoring,
@@ -168,8 +158,9 @@ class Pictures:
     def draw(self, scored: Scored) -> Path:
         assert scored.count
         count, recorded = scored.count, scored.ending.record.result
-        caption = _headline(count)
+        caption = _headline(count) + ", uncertain" * count.uncertain
         caption += f" (recorded {recorded[:24]})" if recorded else ""
+        caption += f"; the scorer has {_headline(judged)}" if (judged := _dissent(count)) else ""
         caption += "; small squares mark doubt" if count.doubtful.any() else ""
         first = (
             self._target
@@ -197,7 +188,7 @@ class Copies:
         komi = record.komi if self._komi is None else self._komi
         rules = {"RU": (rules_text(state.rules, record.handicap),)}
         points = {} if komi is None else {"KM": (values.number_text(komi),)}
-        mark = functools.partial(cooperative.marked, record, scored.count, stones, scored.method)
+        mark = functools.partial(cooperative.marked, record, scored.count, stones)
         copy = mark((rules if self._rules else {}) | ({} if self._komi is None else points))
         if copy.komi != komi or (not self._rules and copy.rules() != record.rules()):
             # The new marks would change what a reader assumes. Our own records are taken literally.
@@ -210,6 +201,11 @@ class Copies:
             copy,
         )
         return path
+
+
+def _dissent(count: Count) -> Count | None:
+    """The method's count, if it has other dead stones than the players marked."""
+    return count.judged if count.judged and (count.judged.dead != count.dead).any() else None
 
 
 def _shades(scored: Scored) -> np.ndarray:

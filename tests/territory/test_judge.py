@@ -98,8 +98,7 @@ def test_the_closing_retakes_no_ko_at_once():
     )
     rules = jaxgo.Rules.named("japanese", 9)
     state = sgf.from_moves(rules, [(jaxgo.BLACK, "A5")], stones=stones).state()
-    counted = counting.count_with(state, territory.ownership(state))
-    _, moves = counting.after_closing(state, counted, "best", None)
+    moves = territory.count(state).closing
     assert moves and jaxgo.legal_moves(state)[moves[0]]
 
 
@@ -114,6 +113,23 @@ def test_the_report_gives_the_button_to_the_side_that_passes_first_in_the_closin
         main(["score", str(path), "--json"])
     row = json.loads(capsys.readouterr().out)
     assert (row["closing"], row["button"], row["score"]) == (["E5"], "black", 36 - 45 + 0.5)
+
+
+@pytest.mark.parametrize(("komi", "result"), [(-8.5, "W+0.5, uncertain"), (-7.5, "W+1.5")])
+def test_a_close_result_that_rests_on_added_moves_is_uncertain(tmp_path, capsys, komi, result):
+    stones = board(*WALLS) * ~dead(*WALLS)
+    stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
+    stones[3:6, 5], stones[4, 4] = jaxgo.WHITE, jaxgo.EMPTY
+    rules, path = jaxgo.Rules.named("chinese", 9), tmp_path / "game.sgf"
+    sgf.write(path, record := sgf.from_moves(rules, [(1, "C1")], stones=stones, komi=komi))
+    for flags in (["--svg", str(tmp_path)], ["--json"]):
+        with pytest.raises(SystemExit, match="0"):
+            main(["score", str(path), *flags])
+    *text, row = capsys.readouterr().out.splitlines()
+    assert f": {result} (" in text[0] and f">{result}<" in (tmp_path / "game.svg").read_text()
+    assert json.loads(row)["uncertain"] == ("uncertain" in result)
+    played = jaxgo.play(record.state(), 40)
+    assert not territory.count(played).uncertain
 
 
 @pytest.mark.parametrize("size", [9, 13, 19])

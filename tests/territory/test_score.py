@@ -51,6 +51,24 @@ def test_marks_decide_unless_a_method_is_named(jaxgo_):
     assert (marked["method"], marked["result"], marked["doubtful"]) == ("marks", "B+80.5", [])
     [note] = marked["warnings"]
     assert "the scorer takes F3 dead and " in note and note.endswith("alive: W+9.5")
+    assert marked["judged"] == {"result": "W+9.5", "dead": ["C7", "C6", "F3"]}
+    text = jaxgo_("score", "lies.sgf")[1]
+    assert text.startswith("lies.sgf: B+80.5 (recorded B+80.5); the scorer has W+9.5\n")
+
+
+def test_agreed_stones_come_before_marks_and_marks_before_the_method():
+    state, off = record().state(), dead(*WALLS)
+    marks = np.repeat([[1] * 4 + [-1] * 5], 9, 0)
+    marks[:, :3] = off[:, :3] = 0  # White's two stones live, so Black has only the wall.
+    for given, source in (({"dead": off}, "agreed"), ({"marks": marks}, "marks")):
+        count = territory.count(state, "network", **{"marks": -marks, "result": "W+R"} | given)
+        assert (count.source, count.score, count.neutral.sum()) == (source, 9 - 47 - 0.5, 25)
+        assert (count.judged.source, count.judged.score) == ("network", -9.5)
+        assert count.judged.judged is None
+    opening = sgf.from_moves(jaxgo.Rules(9), [(1, "C3"), (-1, "G7")]).state()
+    assert territory.count(opening, "network", marks=marks).source == "network"
+    with pytest.raises(ValueError, match="marks has shape"):
+        territory.count(state, marks=marks[1:], result="W+R")
 
 
 def test_rules_komi_and_method_can_be_changed(jaxgo_):
