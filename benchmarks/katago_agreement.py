@@ -19,7 +19,7 @@ import numpy as np
 
 import jaxgo
 from jaxgo import nets, search, sgf
-from jaxgo.gtp.client import Client
+from jaxgo.gtp import Client
 
 CONFIG = """rules = tromp-taylor
 numSearchThreads = 1

@@ -90,7 +90,7 @@ def match(
                 for result, transcript in finished:
                     if folder:
                         comment = f"{result.ending}: {result.detail}".removesuffix(": ")
-                        sides = names[result.black], names[result.white]
-                        folder.add(result, transcript.to_sgf(result.result, *sides, comment))
+                        sides = {"black": names[result.black], "white": names[result.white]}
+                        folder.add(result, transcript.to_sgf(result.result, comment, **sides))
                     note(result)
     return standings(names, results)

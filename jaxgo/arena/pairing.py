@@ -21,14 +21,14 @@ import numpy as np
 from jaxgo.arena.boards import Boards
 from jaxgo.arena.results import Result, Terms
 from jaxgo.arena.schedule import Fixture, openings
-from jaxgo.arena.settling import settle
+from jaxgo.engine.client import ProgramError
+from jaxgo.engine.ending import RESIGN, Ending, choose, is_hopeless
+from jaxgo.engine.remote import Remote
+from jaxgo.engine.transcript import Transcript, letter, result_by_count
 from jaxgo.go.rules import BLACK, WHITE
 from jaxgo.go.setup import new_game
-from jaxgo.go.state import End
-from jaxgo.gtp.client import ProgramError
-from jaxgo.gtp.remote import Remote
-from jaxgo.gtp.transcript import Transcript, letter, result_by_count
-from jaxgo.players import Player, Program, endgame
+from jaxgo.go.state import End, State
+from jaxgo.players import Player, Program, Thought
 from jaxgo.players.base import ranked
 from jaxgo.players.view import View
 
@@ -125,7 +125,7 @@ class Pairing:
             else:
                 moves = self._outside_moves(place, self._unplayed(slots), pool)
         for slot, move in list(moves.items()):
-            if move == endgame.RESIGN:
+            if move == RESIGN:
                 self._lose(slot, self._colour(slot), "R", "resignation")
                 del moves[slot]
             else:
@@ -152,26 +152,26 @@ class Pairing:
         start = time.monotonic()
         scores, win_rates = ranked(player, key, states)
         seconds = (time.monotonic() - start) / len(unplayed)
-        moves = {}
+        moves, terms = {}, self._terms
+
+        def ending(slot: int) -> Ending:
+            return Ending(self._boards.state(slot), self._boards.view(slot))
+
         for slot in unplayed:
             row = slots.index(slot)
             game, view, colour = self._games[slot], self._boards.view(slot), self._colour(slot)
             game.seconds[colour] += seconds
             rates = game.win_rates[colour]
             rates.append(float(win_rates[row]))
-            if not game.is_cleanup and endgame.is_hopeless(rates, self._terms.resign, view.stones):
-                moves[slot] = endgame.RESIGN
-            elif player.uses_endgame:
-                rules, judge = self._terms.rules, functools.partial(self._judge, slot)
-                moves[slot] = endgame.choose(
-                    player, rules, scores[row], rates[-1], view, judge, cleanup=game.is_cleanup
-                )
-            else:
-                moves[slot] = endgame.best_legal(scores[row], view)
+            move = int(np.flatnonzero(view.legal)[np.argmax(scores[row][view.legal])])
+            if player.uses_endgame:
+                thought, count = Thought(scores[row], rates[-1]), functools.partial(ending, slot)
+                move = choose(player, terms.rules, thought, view, count, game.is_cleanup)
+            may_resign = not game.is_cleanup and move != terms.rules.pass_move
+            moves[slot] = (
+                RESIGN if may_resign and is_hopeless(rates, terms.resign, view, 0) else move
+            )
         return moves
-
-    def _judge(self, slot: int) -> endgame.Count:
-        return endgame.count(self._boards.state(slot), quick=True)
 
     def _outside_moves(
         self, place: int, slots: list[int], pool: ThreadPoolExecutor
@@ -183,8 +183,8 @@ class Pairing:
                 remote.tell(game.transcript)
                 # It cannot be held to rules that it could not be told.
                 allowed = view.legal if remote.knows_rules else view.tolerable
-                move = remote.move(game.transcript, colour, allowed, game.is_cleanup)
-                if move != endgame.RESIGN and not view.legal[move]:
+                move = remote.move(game.transcript, allowed, game.is_cleanup)
+                if move != RESIGN and not view.legal[move]:
                     game.breach = game.breach or len(game.transcript.moves) + 1
                 return move
             except ProgramError as error:
@@ -204,27 +204,21 @@ class Pairing:
 
     def _count(self, slot: int) -> None:
         game, state, view = self._games[slot], self._boards.state(slot), self._boards.view(slot)
-        # A player on the device claims nothing: its search has counted every stone as alive.
-        nothing = np.zeros(state.rules.size, bool)
-        counted: endgame.Count | None
         at_limit = len(game.transcript.moves) >= state.rules.max_moves
-        if game.is_cleanup and not at_limit:
-            counted = endgame.count(state, nothing)
-        else:
-            claims: list[np.ndarray | None] = []
-            can_play_on = not at_limit
-            for colour in (BLACK, WHITE):
-                remote = self._remotes.get((game.player(colour), slot))
-                try:
-                    claims.append(remote.dead_stones(game.transcript) if remote else nothing)
-                    can_play_on &= remote.can_clean_up(game.transcript) if remote else True
-                except ProgramError as error:
-                    return self._forfeit(slot, colour, error)
-            counted = settle(state, claims, can_play_on)
-        if counted is None:
+        # A player on the device claims nothing, and nobody does once the game is played out.
+        nothing = np.zeros(state.rules.size, bool)
+        claims: list[np.ndarray | None] = []
+        can_play_on = not at_limit
+        for colour in () if game.is_cleanup and can_play_on else (BLACK, WHITE):
+            remote = self._remotes.get((game.player(colour), slot))
+            try:
+                claims.append(remote.dead_stones(game.transcript) if remote else nothing)
+                can_play_on &= remote.can_clean_up(game.transcript) if remote else True
+            except ProgramError as error:
+                return self._forfeit(slot, colour, error)
+        if (lead := settle(state, claims, can_play_on)) is None:
             game.is_cleanup = True
             return self._boards.reopen(slot)
-        lead = counted.lead
         ending = "played out" if game.is_cleanup else "count"
         ending = "move limit" if view.end == End.MOVE_LIMIT else ending
         self._finish(slot, int(np.sign(lead)), result_by_count(lead), ending, "")
@@ -257,3 +251,23 @@ class Pairing:
 def _rounds(result: Result, opening: int) -> int:
     """How many rounds a game took part in. Its last may have brought no move."""
     return min(opening, result.moves) + sum(result.turns)
+
+
+def settle(state: State, claims: Sequence[np.ndarray | None], can_play_on: bool) -> float | None:
+    """Black's lead at the end, or None if the game must be played out.
+
+    Args:
+        state: The finished game.
+        claims: The stones that each player takes for dead; None from one that cannot say. With no
+            claims, the game has been played out, and every stone is alive.
+        can_play_on: Whether both players know how to capture what they claim.
+    """
+    from jaxgo.territory import count
+
+    made = [claim for claim in claims if claim is not None]
+    if not claims or (len(made) == 2 and made[0].any() and (made[0] == made[1]).all()):
+        return count(state, dead=made[0] if made else np.zeros(state.rules.size)).score
+    lead = count(state).score
+    is_disputed = any(np.sign(count(state, dead=claim).score) != np.sign(lead) for claim in made)
+    # Under territory scoring, a capture that the opponent answers with a pass costs points.
+    return None if is_disputed and can_play_on and state.rules.scoring == "area" else lead

@@ -1,10 +1,10 @@
 """The Go Text Protocol, version 2: an engine for any player, and a client for other programs.
 
-The engine's layers, in reading order: `protocol` is the wire, `commands` and `engine` are what is
-said on it, `table` is the game, and `thinker` and `clock` decide how long a move takes.
+In reading order: `protocol` is the wire, `session` is what a controller has said so far, and
+`commands` and `server` translate between that and `jaxgo.engine`.
 """
 
-from jaxgo.gtp.client import Client, ProgramError
-from jaxgo.gtp.engine import serve
+from jaxgo.engine.client import Client, ProgramError
+from jaxgo.gtp.server import serve
 
 __all__ = ["Client", "ProgramError", "serve"]

@@ -1,17 +1,16 @@
 """The wire: lines in, answers out. It knows no command."""
 
 import math
-import queue
 import re
-import threading
 import time
 from typing import IO, NamedTuple
 
+from jaxgo.engine.lines import Lines
 from jaxgo.go.coordinates import parse_move
-from jaxgo.go.rules import BLACK, WHITE, Rules
+from jaxgo.go.rules import Rules
 
+LARGEST = 25  # of a side: GTP has no letters for more columns
 _LONGEST_LINE = 1 << 16  # bytes; a list of every point of the largest board takes 2,500
-_COLOURS = {"b": BLACK, "black": BLACK, "w": WHITE, "white": WHITE}
 
 
 class Command(NamedTuple):
@@ -27,12 +26,6 @@ def parse(line: str) -> Command | None:
         return None
     number = words.pop(0) if re.fullmatch("[0-9]+", words[0]) else ""
     return Command(number, words[0] if words else "", words[1:])
-
-
-def colour(word: str) -> int:
-    if word.lower() not in _COLOURS:
-        raise ValueError(f"syntax error: {word[:20]!r} is not a colour")
-    return _COLOURS[word.lower()]
 
 
 def vertex(rules: Rules, word: str) -> int:
@@ -57,24 +50,21 @@ def real(word: str, least: float = -math.inf, most: float = 1e9) -> float:
 
 
 class Wire:
-    """A controller's two streams. A thread reads ahead, so that a search can see a line waiting."""
+    """A controller's two streams."""
 
     def __init__(self, source: IO[bytes], sink: IO[bytes]) -> None:
-        self._sink = sink
-        self._lines: queue.Queue[str | None] = queue.Queue(maxsize=1024)
-        self._id, self.is_streaming = "", False
-        threading.Thread(target=self._read, args=(source,), daemon=True).start()
+        self._sink, self._lines = sink, Lines(source, _LONGEST_LINE)
+        self._id, self.is_streaming, self.has_input = "", False, self._lines.is_waiting
 
     def next_command(self) -> Command | None:
         """Wait for a command. None means that the input has ended."""
-        while (line := self._lines.get()) is not None:
-            if command := parse(line):
+        while line := self._lines.get():
+            if command := parse(line.decode(errors="surrogateescape").removeprefix("\ufeff")):
                 self._id = command.id
-                return command
+                # Running the part of a line that was kept would be a guess.
+                is_cut = len(line.rstrip(b"\n")) == _LONGEST_LINE and b"#" not in line
+                return command._replace(name="") if is_cut else command
         return None
-
-    def has_input(self) -> bool:
-        return not self._lines.empty()
 
     def wait_for_input(self) -> None:
         while not self.has_input():
@@ -104,18 +94,3 @@ class Wire:
     def _write(self, text: str) -> None:
         self._sink.write(text.encode(errors="replace"))
         self._sink.flush()
-
-    def _read(self, source: IO[bytes]) -> None:
-        try:
-            while line := source.readline(_LONGEST_LINE):
-                rest = line
-                while len(rest) == _LONGEST_LINE and not rest.endswith(b"\n"):
-                    rest = source.readline(_LONGEST_LINE)
-                if rest is not line and b"#" not in line:
-                    # Running the part that fits would be a guess.
-                    line = re.match(rb"\s*([0-9]{1,20}\s)?", line)[0] + b"(too-long)"  # type: ignore[index]
-                self._lines.put(line.decode(errors="surrogateescape").removeprefix("\ufeff"))
-        except (OSError, ValueError):
-            pass  # The stream was closed.
-        finally:
-            self._lines.put(None)

@@ -5,9 +5,9 @@ import numpy as np
 from flax import nnx
 
 from jaxgo import symmetry
+from jaxgo.engine.board import Board
 from jaxgo.go.evaluation import has_nan, refuse_nan
 from jaxgo.gtp import protocol
-from jaxgo.gtp.board import Board
 from jaxgo.nets.evaluation import predict_with_extra
 from jaxgo.nets.katago.network import Extra
 from jaxgo.players.base import batch_of_one

@@ -2,11 +2,11 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 
 import numpy as np
 
-from jaxgo.analysis import Analysis
+from jaxgo.engine.search import Analysis, bans, ownership
+from jaxgo.engine.transcript import Transcript, colour_of
 from jaxgo.go.coordinates import move_name
 from jaxgo.go.rules import Rules
 from jaxgo.gtp import protocol
@@ -21,15 +21,16 @@ _IGNORED = ("minmoves", "ownershipstdev", "movesownershipstdev", "pvvisits")
 class Request:
     """What a controller asked to see."""
 
-    rules: Rules
+    game: Transcript
     is_kata: bool
-    colour: int
     interval: float = 1.0
     most_moves: int | None = None
     has_ownership: bool = False
     has_moves_ownership: bool = False
     has_root: bool = False
-    avoid: np.ndarray | None = None  # as for `Player.avoid`
+    may_play_out: bool = True  # for the ownership, if the search has none
+    bans: np.ndarray | None = None
+    _avoided: list[tuple[int, np.ndarray, int]] = dataclasses.field(default_factory=list)
     _allowed: dict[int, tuple[np.ndarray, int]] = dataclasses.field(default_factory=dict)
 
     def read(self, arguments: list[str]) -> "Request":
@@ -40,13 +41,13 @@ class Request:
                 self._read_one(words.pop(), words)
         except IndexError:
             raise ValueError("syntax error: the last argument lacks its value") from None
-        for colour, (moves, depth) in self._allowed.items():
-            self._ban(colour, ~moves, depth)
+        others = [(colour, ~moves, depth) for colour, (moves, depth) in self._allowed.items()]
+        self.bans = bans(self.game.rules, self._avoided + others)
         return self
 
     def _read_one(self, word: str, rest: list[str]) -> None:
         if word in ("b", "w", "black", "white"):
-            self.colour = protocol.colour(word)
+            self.game = self.game.turned(colour_of(word))
         elif word == "interval" or not word.isalpha():
             centiseconds = protocol.real(rest.pop() if word == "interval" else word, 0)
             self.interval = max(centiseconds / 100, _SHORTEST_INTERVAL)
@@ -59,42 +60,29 @@ class Request:
         elif word == "rootinfo":
             self.has_root = _switch(rest.pop()) and self.is_kata
         elif word in ("allow", "avoid"):
-            colour, names, depth = (
-                protocol.colour(rest.pop()),
-                rest.pop(),
-                protocol.whole(rest.pop()),
-            )
-            moves = _listed(self.rules, names)
+            colour, moves = colour_of(rest.pop()), _listed(self.game.rules, rest.pop())
+            depth = protocol.whole(rest.pop())
             if word == "allow":  # Several lists add up.
                 before, deepest = self._allowed.get(colour, (moves, 0))
                 self._allowed[colour] = moves | before, max(depth, deepest)
             else:
-                self._ban(colour, moves, depth)
+                self._avoided.append((colour, moves, depth))
         elif word in (*_IGNORED, "pvedgevisits"):
             rest.pop()
         else:
             raise ValueError(f"syntax error: no analysis option {word[:20]!r}")
 
-    def _ban(self, colour: int, moves: np.ndarray, depth: int) -> None:
-        if self.avoid is None:
-            self.avoid = np.zeros((2, self.rules.num_moves), np.int32)
-        depths = self.avoid[int(colour < 0)]
-        np.maximum(depths, moves * min(max(depth, 0), self.rules.max_moves), out=depths)
-
-    def line(self, analysis: Analysis, playouts: Callable[[], np.ndarray] | None = None) -> str:
+    def line(self, analysis: Analysis) -> str:
         """One report; empty if no move has been tried yet. All is for the player to move."""
         shown = analysis.candidates
-        if self.avoid is not None:  # A user's own search may not know of bans.
-            shown = [move for move in shown if not self.avoid[int(self.colour < 0), move.move]]
+        if self.bans is not None:  # A user's own search may not know of them.
+            shown = [move for move in shown if not self.bans[int(self.game.to_play < 0), move.move]]
         parts = [self._info(move, order) for order, move in enumerate(shown[: self.most_moves])]
         if parts and self.has_root:
             rate = f"winrate {analysis.win_rate:.6f}"
             parts.append(f"rootInfo visits {analysis.visits} {rate}{self._lead(analysis.lead)}")
-        if parts and self.has_ownership:
-            if (owners := analysis.ownership) is not None:
-                parts.append(f"ownership {_listing(owners)}")
-            elif playouts:
-                parts.append(f"ownership {_listing(self.colour * playouts())}")
+        if parts and self.has_ownership and (self.may_play_out or analysis.ownership is not None):
+            parts.append(f"ownership {_listing(ownership(analysis, self.game))}")
         return " ".join(parts)
 
     def _info(self, move: Candidate, order: int) -> str:
@@ -104,11 +92,11 @@ class Request:
             f"{share:.6f}" if self.is_kata else str(round(10_000 * share))
             for share in (move.win_rate, move.prior, bound)
         )
-        line = " ".join(move_name(self.rules, step) for step in move.line)
+        line = " ".join(names := [move_name(self.game.rules, step) for step in move.line])
         if self.has_moves_ownership and move.ownership is not None:
             line += f" movesOwnership {_listing(move.ownership)}"
         return (
-            f"info move {move_name(self.rules, move.move)} visits {move.visits} winrate {rate}"
+            f"info move {names[0]} visits {move.visits} winrate {rate}"
             f"{self._lead(move.lead)} prior {prior} lcb {lcb} order {order} pv {line}"
         )
 

@@ -3,20 +3,17 @@
 import dataclasses
 import functools
 import math
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
 
-from jaxgo.analysis import Analysis, expected_owners
+from jaxgo.engine.search import Analysis, Limit, every, ownership, search
+from jaxgo.engine.transcript import Transcript, letter, rate_for
 from jaxgo.go.coordinates import move_name
 from jaxgo.go.evaluation import refuse_nan
 from jaxgo.go.rules import BLACK, WHITE
-from jaxgo.gtp.board import Board
-from jaxgo.gtp.transcript import Transcript, letter
 from jaxgo.players import Candidate, Player, Thought
 from jaxgo.players.base import batch_of_one
 from jaxgo.queries.query import Query
@@ -36,36 +33,23 @@ class Job:
     def head(self, is_during_search: bool = False) -> Reply:
         return {"id": self.query.id, "turnNumber": self.turn, "isDuringSearch": is_during_search}
 
-    def search(
-        self, player: Player, board: Board, key: Array, visits: int, human: Any
-    ) -> Iterator[Reply | None]:
+    def search(self, player: Player, seed: int, visits: int, human: Any) -> Iterator[Reply | None]:
         """Each step is a moment's work, and may give a report. The last gives the final reply."""
         query, settings = self.query, self.query.override_settings
-        writer = _Writer(query, board, human)
+        writer = _Writer(query, self.game.before(self.turn), human)
         # KataGo counts the root's own evaluation as a visit.
         player.most_simulations = max((query.max_visits or settings.max_visits or visits) - 1, 1)
-        player.avoid(self.bans)
-        every, spent, due = query.report_during_search_every or math.inf, 0.0, math.inf
-        began = time.monotonic()
-        for number, thought in enumerate(player.think(key, board.state, endless=True)):
-            now = time.monotonic()
-            # The first two steps may have been compiled, so they are not timed.
-            spent, due = (spent + now - began, due) if number > 1 else (0.0, now + every)
-            if number and (self.is_stopped or spent >= settings.max_time):
-                break
-            if now >= due:
-                due = now + every
-                yield self.head(True) | writer.fields(thought)
-            else:
-                yield None
-            began = time.monotonic()
+        limit = Limit(True, settings.max_time, lambda: self.is_stopped, bans=self.bans)
+        is_due = every(query.report_during_search_every or math.inf)
+        for number, thought in enumerate(search(player, writer.board.state, seed, limit)):
+            yield self.head(True) | writer.fields(thought) if number > 1 and is_due() else None
         yield self.head() | writer.fields(thought)
 
 
 class _Writer:
-    def __init__(self, query: Query, board: Board, human: Any) -> None:
-        self._query, self._board, self._human = query, board, human
-        self._mover = int(board.view.to_play)
+    def __init__(self, query: Query, game: Transcript, human: Any) -> None:
+        self._query, self._game, self._human = query, game, human
+        self.board, self._mover = game.open_board(), game.to_play
         viewers = {"BLACK": BLACK, "WHITE": WHITE, "SIDETOMOVE": self._mover}
         self._sign = self._mover * viewers[query.override_settings.report_analysis_winrates_as]
 
@@ -77,8 +61,7 @@ class _Writer:
             "moveInfos": [self._move(move, order) for order, move in enumerate(found.candidates)],
         }
         if query.include_ownership:
-            owners = found.ownership
-            reply["ownership"] = self._owners(self._played_out if owners is None else owners)
+            reply["ownership"] = self._owners(ownership(found, self._game))
         if query.include_policy and thought.priors is not None:
             reply["policy"] = self._policy(thought.priors)
         if query.include_policy and self._human and query.override_settings.human_profile:
@@ -86,7 +69,7 @@ class _Writer:
         return reply
 
     def _move(self, move: Candidate, order: int) -> Reply:
-        line = [move_name(self._board.state.rules, step) for step in move.line]
+        line = [move_name(self._game.rules, step) for step in move.line]
         info = {"move": line[0], "order": order, "visits": move.visits, "prior": move.prior}
         info |= self._figures(move.win_rate, move.lead) | {"pv": line[: self._query.pv_length + 1]}
         if self._query.include_moves_ownership and move.ownership is not None:
@@ -94,7 +77,7 @@ class _Writer:
         return info
 
     def _figures(self, win_rate: float, lead: float) -> Reply:
-        figures = {"winrate": round(win_rate if self._sign > 0 else 1 - win_rate, 6)}
+        figures = {"winrate": round(rate_for(self._sign, win_rate), 6)}
         if math.isfinite(lead):
             figures |= dict.fromkeys(("scoreLead", "scoreMean"), round(self._sign * lead, 3))
         return figures
@@ -103,17 +86,13 @@ class _Writer:
         return (self._sign * owners.astype(float)).round(3).ravel().tolist()
 
     def _policy(self, chances: np.ndarray) -> list[float]:
-        return np.where(self._board.view.legal, chances.astype(float).round(8), -1).tolist()
-
-    @functools.cached_property
-    def _played_out(self) -> np.ndarray:
-        return self._mover * expected_owners(self._board.state)
+        return np.where(self.board.view.legal, chances.astype(float).round(8), -1).tolist()
 
     @functools.cached_property
     def _human_policy(self) -> list[float]:
         from jaxgo import nets
 
         self._human.set_profile(self._query.override_settings.human_profile)
-        seen = nets.predict(self._human, batch_of_one(self._board.state))
+        seen = nets.predict(self._human, batch_of_one(self.board.state))
         refuse_nan(np.isnan(policy := jax.device_get(seen.policy)[0]), "the human-style network")
         return self._policy(policy)

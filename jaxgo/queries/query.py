@@ -1,5 +1,6 @@
 """A query: its fields as KataGo names them, and the game that they describe."""
 
+import itertools
 import json
 import re
 from collections.abc import Mapping
@@ -10,16 +11,15 @@ import pydantic
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
-from jaxgo.go.coordinates import parse_move
-from jaxgo.go.handicap import handicap_shown
+from jaxgo.engine.board import Move
+from jaxgo.engine.search import bans
+from jaxgo.engine.transcript import LONGEST_GAME, MOST_KOMI, Transcript, colour_of, setup_of
+from jaxgo.go.coordinates import move_name, parse_move
 from jaxgo.go.rule_names import katago_options
 from jaxgo.go.rules import MAX_SIZE, Rules
-from jaxgo.gtp import protocol
-from jaxgo.gtp.transcript import Move, Transcript
 
-_LONGEST_GAME = 20_000  # moves
 _COMPENSATIONS = {"0": "none", "N": "n", "N-1": "n-1"}
-Colour = Annotated[int, pydantic.BeforeValidator(lambda word: protocol.colour(str(word)))]
+Colour = Annotated[int, pydantic.BeforeValidator(lambda word: colour_of(str(word)))]
 _VIEWERS = {"B": "BLACK", "W": "WHITE"}
 Viewer = Annotated[
     Literal["BLACK", "WHITE", "SIDETOMOVE"],
@@ -70,8 +70,8 @@ class Query(_Fields):
     rules: str | dict[str, Any]
     board_x_size: int = Field(ge=1, le=MAX_SIZE)
     board_y_size: int = Field(ge=1, le=MAX_SIZE)
-    moves: list[tuple[Colour, str]] = Field(max_length=_LONGEST_GAME)
-    komi: float | None = Field(None, ge=-10_000, le=10_000)
+    moves: list[tuple[Colour, str]] = Field(max_length=LONGEST_GAME)
+    komi: float | None = Field(None, ge=-MOST_KOMI, le=MOST_KOMI)
     white_handicap_bonus: Literal["0", "N", "N-1"] | None = None
     initial_stones: list[tuple[Colour, str]] = []
     initial_player: Colour | None = None
@@ -105,26 +105,24 @@ class Query(_Fields):
         return [*(self.model_extra or ()), *(self.override_settings.model_extra or ())]
 
     def game(self) -> Transcript:
-        """The whole game. Its moves are on the board, but may be illegal."""
+        """The whole game."""
         name = self.rules if isinstance(self.rules, str) else json.dumps(self.rules)
         name, komi = _less_komi(name)
         if (options := katago_options(name)) is None:
             raise Refusal("rules", f"Unknown rules: {name:.80}")
         if self.white_handicap_bonus:
             options["compensation"] = _COMPENSATIONS[self.white_handicap_bonus]
-        size = self.board_y_size, self.board_x_size
-        limit = Rules(size).max_moves
-        while len(self.moves) + 8 > limit:  # Ours gives way before a search would run into it.
-            limit *= 4
-        rules = Rules(size, **options, max_moves=limit)
+        rules = Rules((self.board_y_size, self.board_x_size), **options)
         setup = _placed(rules, "initialStones", self.initial_stones)
         if any(point == rules.pass_move for _, point in setup):
             raise Refusal("initialStones", "A stone cannot be set up on a pass")
         usual = 6.5 if rules.scoring == "territory" else 7.5
         komi = next(each for each in (self.komi, komi, usual) if each is not None)
-        moves = _placed(rules, "moves", self.moves)
-        handicap = handicap_shown(Transcript(rules, komi, setup).stones(), moves)
-        return Transcript(rules, komi, setup, handicap, moves)
+        game = Transcript(rules, komi, setup, steps=_placed(rules, "moves", self.moves))
+        game = game.with_shown_handicap().without_move_limit()
+        if self.initial_player and not self.moves:
+            game = game.turned(self.initial_player)
+        return _checked(_with_captures(game))
 
     def turns(self) -> list[tuple[int, int]]:
         """Each turn to analyse, and its priority."""
@@ -136,15 +134,35 @@ class Query(_Fields):
         return list(zip(turns, self.priorities or [self.priority] * len(turns), strict=True))
 
     def bans(self, rules: Rules) -> np.ndarray | None:
-        """As `Player.avoid` takes them."""
-        depths = np.zeros((2, rules.num_moves), np.int32)
-        for field, lists in (("avoidMoves", self.avoid_moves), ("allowMoves", self.allow_moves)):
-            for each in lists:
+        lists = []
+        for field, given in (("avoidMoves", self.avoid_moves), ("allowMoves", self.allow_moves)):
+            for each in given:
                 named = [_move(rules, field, name) for name in each.moves]
                 banned = np.isin(np.arange(rules.num_moves), named, invert=field == "allowMoves")
-                row = depths[int(each.player < 0)]
-                np.maximum(row, banned * min(each.until_depth, rules.max_moves), out=row)
-        return depths if depths.any() else None
+                lists.append((each.player, banned, each.until_depth))
+        return bans(rules, lists)
+
+
+def _with_captures(game: Transcript) -> Transcript:
+    """A set-up stone may lack a liberty, as from a photograph. KataGo plays them in order."""
+    try:
+        next(game.boards())
+    except ValueError:
+        played = Transcript(game.rules, game.komi, steps=game.setup).without_move_limit().board()
+        return game.replace(setup=setup_of(played.view.stones))
+    return game
+
+
+def _checked(game: Transcript) -> Transcript:
+    pairs = zip(game.moves, itertools.pairwise(game.boards()), strict=False)
+    for number, ((colour, move), (board, after)) in enumerate(pairs):
+        before = board.turned(colour).view
+        # KataGo also lets a ko be retaken at once.
+        if not before.tolerable[move] and (
+            before.stones.flat[move] or not after.view.stones.flat[move]
+        ):
+            raise Refusal("moves", f"Illegal move {number}: {move_name(game.rules, move)}")
+    return game
 
 
 def _less_komi(rules: str) -> tuple[str, float | None]:

@@ -6,24 +6,18 @@ starves nothing. A third may join them if it outranks both.
 
 import contextlib
 import copy
-import dataclasses
 import functools
 import heapq
 import importlib.metadata
 import itertools
 import json
-import queue
 import sys
-import threading
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
-import jax
 import numpy as np
 
-from jaxgo.go.coordinates import move_name
-from jaxgo.gtp.board import Board, Replayer
-from jaxgo.gtp.transcript import Transcript, setup_of
+from jaxgo.engine.lines import Lines
 from jaxgo.players import Player, spec
 from jaxgo.queries.job import Job, Reply
 from jaxgo.queries.query import Query, Refusal, Settings
@@ -63,26 +57,15 @@ def serve(
         raise ValueError("the human model must be one of KataGo's human-style networks")
     defaults = Settings.of(settings or {})
     spec.check_analyst(player, None)
-    lines: queue.Queue[bytes | None] = queue.Queue(1024)
-    threading.Thread(target=_read, args=(source, lines), daemon=True).start()
-    server, is_open = _Server(sink, player, visits, human, seed, defaults), True
+    lines, is_open = Lines(source, _LONGEST_LINE), True
+    server = _Server(sink, player, visits, human, seed, defaults)
     while is_open or server.is_busy:
-        if is_open and not (server.is_busy and lines.empty()):
-            if is_open := (line := lines.get()) is not None:
+        if is_open and (lines.is_waiting() or not server.is_busy):
+            is_open = bool(line := lines.get())
+            if line.strip():
                 server.take(line)
         else:
             server.work()
-
-
-def _read(source: IO[bytes], lines: "queue.Queue[bytes | None]") -> None:
-    with contextlib.suppress(OSError, ValueError):  # The stream was closed.
-        while line := source.readline(_LONGEST_LINE):
-            rest = line
-            while len(rest) == _LONGEST_LINE and not rest.endswith(b"\n"):
-                rest = source.readline(_LONGEST_LINE)
-            if line.strip():
-                lines.put(line)
-    lines.put(None)
 
 
 class _Server:
@@ -97,7 +80,7 @@ class _Server:
     ) -> None:
         self._sink, self._visits, self._human, self._settings = sink, visits, human, settings
         self._analyst = functools.lru_cache(4)(lambda rules: spec.analyst(player, rules, None))
-        self._random, self._replayer = np.random.default_rng(seed), Replayer()
+        self._random = np.random.default_rng(seed)
         self._arrivals = itertools.count()
         self._waiting: list[tuple[int, int, Job]] = []
         self._running: dict[Job, Iterator[Reply | None]] = {}
@@ -137,41 +120,17 @@ class _Server:
         with self._reporting(job.query.id):
             player: Player = copy.copy(self._analyst(job.game.rules))
             player.forget()
-            key = jax.random.key(self._random.integers(2**31))
-            board = next(self._boards(job.query, job.game, job.turn))
-            yield from job.search(player, board, key, self._visits, self._human)
+            seed = int(self._random.integers(2**31))
+            yield from job.search(player, seed, self._visits, self._human)
 
     def _accept(self, query: Query) -> None:
-        game, turns = self._with_captures(query.game()), query.turns()
+        game, turns = query.game(), query.turns()
         bans = query.bans(game.rules)
-        views = itertools.pairwise(board.view for board in self._boards(query, game, 0))
-        for number, ((_, move), (before, after)) in enumerate(zip(game.moves, views, strict=True)):
-            # KataGo also lets a ko be retaken at once.
-            if not before.tolerable[move] and (
-                before.stones.flat[move] or not after.stones.flat[move]
-            ):
-                raise Refusal("moves", f"Illegal move {number}: {move_name(game.rules, move)}")
         for field in query.unused():
             self._send({"id": query.id, "field": field, "warning": "jaxgo ignores this field"})
         for turn, priority in turns:
             job = Job(query, game, turn, priority, bans)
             heapq.heappush(self._waiting, (-priority, next(self._arrivals), job))
-
-    def _with_captures(self, game: Transcript) -> Transcript:
-        """A set-up stone may lack a liberty, as from a photograph. KataGo plays them in order."""
-        try:
-            self._replayer.board(game.first(0))
-        except ValueError:
-            played = self._replayer.board(Transcript(game.rules, game.komi, moves=game.setup))
-            return dataclasses.replace(game, setup=setup_of(played.view.stones))
-        return game
-
-    def _boards(self, query: Query, game: Transcript, first: int) -> Iterator[Board]:
-        """From a turn on, each open for whoever moves next, even after two passes."""
-        movers = [colour for colour, _ in game.moves]
-        movers.append(game.to_play if movers else query.initial_player or game.to_play)
-        boards = self._replayer.boards(game, movers[0], game.moves, first)
-        return map(Board.turned, boards, movers[first:])
 
     def _act(self, fields: Reply) -> None:
         action, turns = fields["action"], fields.get("turnNumbers")

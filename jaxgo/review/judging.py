@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxgo._traces import unoptimised_jit
-from jaxgo.analysis import Analysis
+from jaxgo.engine.search import Analysis
 from jaxgo.go.evaluation import as_if_unfinished
 from jaxgo.go.rules import Rules
 from jaxgo.go.state import End, State, is_over

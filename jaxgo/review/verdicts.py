@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxgo.analysis import Analysis
-from jaxgo.go.rules import BLACK
+from jaxgo.engine.search import Analysis
+from jaxgo.engine.transcript import rate_for
 from jaxgo.sgf import Record
 
 _MISTAKE, _BLUNDER = 1.5, 5.0  # points
@@ -109,7 +109,7 @@ def review_of(record: Record, analyses: Sequence[Analysis]) -> Review:
         before, after = analyses[number - 1 : number + 1]
         colour, following = movers[number - 1 : number + 1]
         best = before.candidates[0]
-        rate, lead = _for(colour * following, after.win_rate), colour * following * after.lead
+        rate, lead = rate_for(colour * following, after.win_rate), colour * following * after.lead
         outcome = rate, lead
         if played == best.move:
             outcome = best.win_rate, best.lead
@@ -119,10 +119,8 @@ def review_of(record: Record, analyses: Sequence[Analysis]) -> Review:
             outcome = tried.get(played, (math.nan, math.nan))
         losses = (max(best.lead - outcome[1], 0.0), max(best.win_rate - outcome[0], 0.0))
         verdicts.append(
-            Verdict(number, colour, played, best.line, _for(colour, rate), colour * lead, *losses)
+            Verdict(
+                number, colour, played, best.line, rate_for(colour, rate), colour * lead, *losses
+            )
         )
     return Review(record, verdicts)
-
-
-def _for(side: int, win_rate: float) -> float:
-    return win_rate if side == BLACK else 1 - win_rate

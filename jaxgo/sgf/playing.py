@@ -1,7 +1,7 @@
 """Playing main lines as they stand, in batches.
 
 A record may do what the rules do not. Every replay is made of three steps: `force`, `hand_over`
-and `edit`. The GTP engine and the web page take them one at a time, in `gtp.board`.
+and `edit`. The GTP engine and the web page take them one at a time, in `engine.board`.
 """
 
 import dataclasses

@@ -2,7 +2,7 @@
 
 The page, in `page/`, owns the game tree, and sends a line of it with each question. The server
 keeps only caches. In reading order: `positions` plays a line, `records` reads and writes SGF,
-`engine` and `counting` answer questions, `workers` keeps those off the event loop, `routes` is the
+`players` and `counting` ask the engine, `workers` keeps those off the event loop, `routes` is the
 wire, `guard` says who may use it, and `server` listens.
 """
 

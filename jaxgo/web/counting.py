@@ -1,56 +1,56 @@
-"""The final count, with the dead stones as the record marks them."""
+"""The count, as the page shows it."""
 
 from typing import Any
 
 import numpy as np
 
+from jaxgo.engine.transcript import Transcript, letter, result_by_count
 from jaxgo.go import scoring
 from jaxgo.go.rules import BLACK, EMPTY, WHITE
 from jaxgo.go.state import State, button_holder
-from jaxgo.gtp.board import Board
-from jaxgo.gtp.transcript import letter, result_by_count
 from jaxgo.sgf import values
-from jaxgo.territory import count, ownership
-from jaxgo.territory.counting import count_marked, count_with, is_finished
+from jaxgo.territory import count
 from jaxgo.web.positions import points_text
 
 Table = dict[str, dict[str, float]]  # each colour's points, by where they come from
 
 
-def final_count(board: Board, marks: str | None, recorded: str) -> dict[str, Any]:
+def final_count(game: Transcript, marks: str | None, recorded: str) -> dict[str, Any]:
     """Count a position.
 
     Args:
-        board: What to count.
+        game: What to count.
         marks: Each point's owner as SGF's TB and TW give it, in the form of `points_text`. A stone
             on the opponent's point is dead. With None, the dead stones are found.
         recorded: The result that the record gives here, or "".
     """
-    state, stones = board.state, board.view.stones
-    owners = None if marks is None else _owners(marks, stones)
-    margin = values.result(recorded)[1]
-    if owners is None:
-        counted = count_with(state, ownership(state))  # No dame is filled, since none is shown.
-    else:
-        counted = count_marked(state, owners, margin)
-    dead, territory, lead = counted.dead, counted.territory, round(counted.score, 3)
-    # Marks must bring back every dead stone. With none to make, the living stones stand in.
-    owners = np.where(dead, -stones, territory)
-    if marks is None:
-        settled = counted.settled and count(state, "network").settled
-    else:
-        settled = is_finished(state, recorded)
+    (state, view, _) = closed = game.board()
+    owners = None if marks is None else _owners(marks, view.stones)
+    counted = count(state, marks=owners, result=recorded)
+    is_early = owners is not None and counted.source != "marks"
+    if is_early:  # The page still shows what a person has marked.
+        counted = count(state, dead=owners == -view.stones)
+    for move in counted.closing:
+        closed = closed.after((int(closed.view.to_play), move))
+    stones, territory, lead = closed.view.stones, counted.territory, round(counted.score, 3)
+    added = np.where(stones == view.stones, EMPTY, stones)
+    dead = (counted.dead & (stones == view.stones)) | (stones * territory < 0)
+    # These marks give the same count without the added stones.
+    owners = np.where(territory | (state.rules.scoring == "territory"), territory, added)
+    owners = np.where(counted.dead, -view.stones, owners)
     return {
         "result": result_by_count(lead),
-        "over": bool(board.view.end),
-        "agrees": lead == margin,
-        "parts": _table(state, stones, dead, territory),
-        "dead": np.flatnonzero(dead).tolist(),
+        "over": bool(view.end),
+        "agrees": lead == values.result(recorded)[1],
+        "parts": _table(closed.state, stones, dead, territory),
+        "dead": np.flatnonzero(counted.dead).tolist(),
         "territory": points_text(territory),
-        "marks": points_text(owners if owners.any() else stones),
-        # Only the method has an opinion on these two.
+        "added": points_text(added),
+        "uncertain": counted.uncertain,
+        # Marks must bring back every dead stone. With none to make, the living stones stand in.
+        "marks": points_text(owners if owners.any() else view.stones),
         "doubtful": np.flatnonzero(counted.doubtful).tolist(),
-        "settled": bool(settled),
+        "settled": counted.settled and not is_early,
     }
 
 

@@ -1,24 +1,23 @@
 """From a line of SGF nodes to its positions."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
+from jaxgo.engine.board import Board, Edit, Step, Turn
+from jaxgo.engine.transcript import LONGEST_GAME, MOST_KOMI, Transcript, letter
 from jaxgo.go.rule_names import rule_options
 from jaxgo.go.rules import BLACK, EMPTY, MAX_SIZE, Rules
-from jaxgo.gtp.board import Board, Edit, Replayer, Step, Turn
-from jaxgo.gtp.transcript import Move, Transcript, letter, setup_of
 from jaxgo.sgf import values
 from jaxgo.sgf.errors import excerpt
 
-MOST_NODES = 20_000  # of a game, with its variations
-
+MOST_NODES = LONGEST_GAME  # of a game, with its variations
 
 Node = dict[str, Annotated[list[str], Field(min_length=1)]]
-Komi = Annotated[float, Field(ge=-10_000, le=10_000)]
+Komi = Annotated[float, Field(ge=-MOST_KOMI, le=MOST_KOMI)]
 
 
 class Terms(BaseModel):
@@ -38,15 +37,60 @@ class Line(BaseModel):
     terms: Terms
     nodes: list[Node] = Field(min_length=1, max_length=MOST_NODES)
 
-    def rules(self) -> Rules:
-        size, options = (self.terms.rows, self.terms.cols), rule_options(self.terms.rules)
-        if options is None:
-            raise ValueError(f"the rules '{excerpt(self.terms.rules)}' are not known")
-        # The page has no move limit, so ours gives way before a search would run into it.
-        limit, moves = Rules(size).max_moves, sum(len(values.MOVERS.keys() & n) for n in self.nodes)
-        while moves + 8 > limit:
-            limit *= 4
-        return Rules(size, **options, max_moves=limit)
+    def game(self) -> Transcript:
+        """Raises `ValueError` if a node cannot be played."""
+        next(self.boards(len(self.nodes) - 1))
+        return self._read()[0]
+
+    def boards(self, start: int) -> Iterator[Board]:
+        """The position at each node from this one on.
+
+        Raises:
+            ValueError: A node cannot be played. Those before it have been given.
+        """
+        game, ends, fault = self._read()
+        depth = min(start, len(ends) - 1)
+        try:
+            board = next(boards := game.boards(ends[depth]))
+            for first, last in itertools.pairwise(ends[depth:]):
+                *_, board = board._replace(flaw=""), *itertools.islice(boards, last - first)
+                yield board
+                depth += 1
+            if fault:
+                raise fault
+        except ValueError as error:
+            moves = len(game.replace(steps=game.steps[: ends[depth]]).moves)
+            place = f"after move {moves}" if depth else "at the start"
+            raise ValueError(f"the record cannot be followed {place}: {error}") from None
+
+    def _read(self) -> tuple[Transcript, list[int], ValueError | None]:
+        """The game up to the first node that cannot be read, and the steps before each node."""
+        terms = self.terms
+        if (options := rule_options(terms.rules)) is None:
+            raise ValueError(f"the rules '{excerpt(terms.rules)}' are not known")
+        rules, fault = Rules((terms.rows, terms.cols), **options), None
+        steps: list[Step] = [Turn(values.MOVERS[terms.first])]
+        ends, to_place = [1], terms.handicap  # the stones of a handicap that comes as moves
+        try:
+            for node in self.nodes:
+                if changes := tuple(
+                    (values.STONES[name], point)
+                    for name in filter(node.__contains__, values.STONES)
+                    for point in _points(rules, node[name])
+                ):
+                    steps.append(Edit(changes))
+                    to_place = 0
+                for name in filter(values.MOVERS.__contains__, node):
+                    steps.append((values.MOVERS[name], _move(rules, name, node[name][0])))
+                    to_place = to_place - 1 if name == "B" else 0
+                    steps += [Turn(BLACK)] * (to_place > 0)
+                if "PL" in node and (turn := values.colour(node["PL"][0])):
+                    steps.append(Turn(turn))
+                ends.append(len(steps))
+        except ValueError as error:
+            fault = error
+        game = Transcript(rules, terms.komi, (), terms.handicap, tuple(steps[: ends[-1]]))
+        return game.without_move_limit(), ends, fault
 
 
 def describe(board: Board) -> dict[str, Any]:
@@ -69,81 +113,6 @@ def describe(board: Board) -> dict[str, Any]:
 def points_text(colours: np.ndarray) -> str:
     """A "B", "W" or "." for each point."""
     return "".join(np.array([".", "B", "W"])[colours.ravel()])
-
-
-class Positions:
-    """Plays lines, from the latest of their positions that it remembers."""
-
-    def __init__(self) -> None:
-        self._replayer = Replayer()
-
-    def last(self, line: Line) -> Board:
-        return next(self.since(line, len(line.nodes) - 1))
-
-    def since(self, line: Line, start: int) -> Iterator[Board]:
-        """The position at each node from this one on.
-
-        Raises:
-            ValueError: A node cannot be played. Those before it have been given.
-        """
-        nodes, fault = _read(line)
-        depth = min(start, len(nodes))
-        try:
-            steps = list(itertools.chain(*nodes))
-            boards = self._boards(line, steps, sum(map(len, nodes[:depth])))
-            board = next(boards)
-            for node in nodes[depth:]:
-                *_, board = board._replace(flaw=""), *itertools.islice(boards, len(node))
-                yield board
-                depth += 1
-            if fault:
-                raise fault
-        except ValueError as error:
-            moves = len(_moves(itertools.chain(*nodes[:depth])))
-            place = f"after move {moves}" if depth else "at the start"
-            raise ValueError(f"the record cannot be followed {place}: {error}") from None
-
-    def transcript(self, line: Line) -> Transcript:
-        """The game since its last set-up, for an outside program."""
-        steps, rules = list(itertools.chain(*_read(line)[0])), line.rules()
-        first = max((n for n, step in enumerate(steps, 1) if isinstance(step, Edit)), default=0)
-        setup = setup_of(next(self._boards(line, steps, first)).view.stones)
-        # A move off the board counts as a pass.
-        moves = tuple((colour, move % rules.num_moves) for colour, move in _moves(steps[first:]))
-        return Transcript(rules, line.terms.komi, setup, line.terms.handicap, moves)
-
-    def _boards(self, line: Line, steps: list[Step], skipped: int) -> Iterator[Board]:
-        empty = Transcript(line.rules(), line.terms.komi, handicap=line.terms.handicap)
-        return self._replayer.boards(empty, values.MOVERS[line.terms.first], steps, skipped)
-
-
-def _read(line: Line) -> tuple[list[list[Step]], ValueError | None]:
-    """What each node does, up to the first that cannot be read."""
-    rules, nodes = line.rules(), list[list[Step]]()
-    to_place = line.terms.handicap  # the stones of a handicap that comes as moves
-    for node in line.nodes:
-        steps: list[Step] = []
-        try:
-            if changes := tuple(
-                (values.STONES[name], point)
-                for name in filter(node.__contains__, values.STONES)
-                for point in _points(rules, node[name])
-            ):
-                steps, to_place = [Edit(changes)], 0
-            for name in filter(values.MOVERS.__contains__, node):
-                steps.append((values.MOVERS[name], _move(rules, name, node[name][0])))
-                to_place = to_place - 1 if name == "B" else 0
-                steps += [Turn(BLACK)] * (to_place > 0)
-            if "PL" in node and (turn := values.colour(node["PL"][0])):
-                steps.append(Turn(turn))
-        except ValueError as error:
-            return nodes, error
-        nodes.append(steps)
-    return nodes, None
-
-
-def _moves(steps: Iterable[Step]) -> list[Move]:
-    return [step for step in steps if not isinstance(step, Turn | Edit)]
 
 
 def _points(rules: Rules, texts: list[str]) -> list[int]:

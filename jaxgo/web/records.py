@@ -12,11 +12,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from jaxgo import sgf
+from jaxgo.engine.handicaps import free_points
+from jaxgo.engine.transcript import letter
 from jaxgo.go.coordinates import parse_size
 from jaxgo.go.rule_names import rules_text, spelled_out
 from jaxgo.go.rules import BLACK, Name, Rules
-from jaxgo.gtp.starts import free_points
-from jaxgo.gtp.transcript import letter
 from jaxgo.sgf import values
 from jaxgo.sgf.reader import games_in
 from jaxgo.sgf.tree import portable, restored, tree_text, with_main_line

@@ -13,11 +13,12 @@ from jaxgo.go.rules import MAX_SIZE, Rules
 from jaxgo.sgf.errors import excerpt
 from jaxgo.web import records
 from jaxgo.web.counting import final_count
-from jaxgo.web.engine import MOST_SECONDS, Engine, Offer
-from jaxgo.web.positions import Line, Positions, describe
+from jaxgo.web.players import Players
+from jaxgo.web.positions import Line, describe
 from jaxgo.web.workers import Worker
 
 _MOST_BOARDS = 512  # in one answer
+_MOST_SECONDS = 30.0  # of one search
 _TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -33,7 +34,7 @@ class _Boards(Line):
 
 class _Search(Line):
     player: str
-    seconds: float = Field(0, ge=0, le=MOST_SECONDS)
+    seconds: float = Field(0, ge=0, le=_MOST_SECONDS)
     rates: list[Annotated[float, Field(ge=0, le=1)]] = Field([], max_length=8)
 
 
@@ -45,9 +46,8 @@ class _Count(Line):
 class Routes:
     """Boards and files have one thread and searches another, so that neither waits on the other."""
 
-    def __init__(self, menu: dict[str, Offer], rules: Rules) -> None:
-        self._menu, self._rules = menu, rules
-        self._engine, self._positions = Engine(menu), Positions()
+    def __init__(self, players: Players, rules: Rules) -> None:
+        self._players, self._rules = players, rules
         self._quick, self._slow = Worker("boards"), Worker("engine")
         # FastAPI's pages of documentation would load scripts from the network.
         self.app = app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None)
@@ -62,14 +62,15 @@ class Routes:
             app.post(f"/api/{route.__name__}", response_model=None)(route)
 
     def close(self, wait: bool) -> None:
-        self._engine.close()
+        self._players.engines.close(wait=False)  # or a search might wait for an outside program
         self._quick.close(wait)
         self._slow.close(wait)
+        self._players.engines.close(wait)
 
     async def options(self) -> Any:
         rows, cols = self._rules.size
         size = str(rows) if rows == cols else f"{rows}x{cols}"
-        return {"players": list(self._menu), "size": size, "most_bytes": records.MOST_BYTES}
+        return {"players": [*self._players.menu], "size": size, "most_bytes": records.MOST_BYTES}
 
     async def new(self, request: Request, game: records.NewGame) -> Any:
         return await self._quick.run(request, lambda _: records.new(game))
@@ -90,7 +91,7 @@ class Routes:
         def play(stop: threading.Event) -> Response:
             boards, fault = [], None
             try:
-                for board in self._positions.since(line, line.start):
+                for board in line.boards(line.start):
                     boards.append(describe(board))
                     if stop.is_set():
                         break
@@ -102,31 +103,26 @@ class Routes:
 
     async def prepare(self, request: Request, ask: _Search) -> Any:
         return await self._slow.run(
-            request, lambda stop: self._engine.prepare(ask.player, self._positions.last(ask), stop)
+            request, lambda stop: self._players.prepare(ask.player, ask.game(), stop)
         )
 
     async def move(self, request: Request, ask: _Search) -> Any:
-        def think(stop: threading.Event) -> Any:
-            board, game = self._positions.last(ask), self._positions.transcript(ask)
-            return self._engine.move(ask.player, board, game, ask.seconds, ask.rates, stop)
-
-        return await self._slow.run(request, think)
+        return await self._think(request, ask, self._players.move, ask.rates)
 
     async def analyse(self, request: Request, ask: _Search) -> Any:
-        def think(stop: threading.Event) -> Any:
-            return self._engine.analyse(ask.player, self._positions.last(ask), ask.seconds, stop)
-
-        return await self._slow.run(request, think)
+        return await self._think(request, ask, self._players.analyse)
 
     async def owners(self, request: Request, ask: _Search) -> Any:
-        def think(stop: threading.Event) -> Any:
-            return self._engine.owners(ask.player, self._positions.last(ask), ask.seconds, stop)
-
-        return await self._slow.run(request, think)
+        return await self._think(request, ask, self._players.owners)
 
     async def count(self, request: Request, ask: _Count) -> Any:
         return await self._slow.run(
-            request, lambda _: final_count(self._positions.last(ask), ask.marks, ask.recorded)
+            request, lambda _: final_count(ask.game(), ask.marks, ask.recorded)
+        )
+
+    async def _think(self, request: Request, ask: _Search, question: Any, *more: Any) -> Any:
+        return await self._slow.run(
+            request, lambda stop: question(ask.player, ask.game(), ask.seconds, stop, *more)
         )
 
 

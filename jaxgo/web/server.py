@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import uvicorn
 
 from jaxgo.go.rules import Rules
-from jaxgo.web.engine import offers
 from jaxgo.web.guard import Guard
+from jaxgo.web.players import Players
 from jaxgo.web.routes import Routes
 
 
@@ -27,9 +27,9 @@ class Server:
     """
 
     def __init__(self, host: str, port: int, players: Sequence[str], rules: Rules) -> None:
-        menu = offers(players, rules)
+        offered = Players(players, rules)
         self._socket = _listen(host, port)
-        self._routes = Routes(menu, rules)
+        self._routes = Routes(offered, rules)
         self.url, key = url_and_key(*self._socket.getsockname()[:2])
         config = uvicorn.Config(
             Guard(self._routes.app, host, key),

@@ -12,10 +12,10 @@ from sgfmill import sgf_moves
 
 import jaxgo
 from jaxgo import arena, players
+from jaxgo.arena.pairing import settle
 from jaxgo.arena.schedule import openings
-from jaxgo.arena.settling import settle
 from jaxgo.cli._main import main
-from jaxgo.players import endgame, spec
+from jaxgo.players import spec
 from tests.oracle import Oracle
 
 RULES = jaxgo.Rules.named("chinese", 5)
@@ -176,15 +176,18 @@ def test_a_dispute_that_decides_the_game_is_played_out(monkeypatch):
     stones = np.zeros((5, 5), np.int8)
     stones[:, 2], stones[:, 3], stones[2, 0] = 1, -1, -1
     nothing, intruder = stones > 1, np.arange(25).reshape(5, 5) == 10
-    monkeypatch.setattr(jaxgo.territory, "dead_stones", lambda state, method: intruder)
+    count = jaxgo.territory.count
+    monkeypatch.setattr(
+        jaxgo.territory, "count", lambda state, dead=intruder: count(state, dead=dead)
+    )
     state = jaxgo.from_board(RULES, stones, komi=0.5)
-    assert endgame.count(state).standing == 5 - 11 - 0.5
-    assert settle(state, [intruder, intruder], True).lead == 4.5
+    assert settle(state, [], True) == 5 - 11 - 0.5
+    assert settle(state, [intruder, intruder], True) == 4.5
     assert settle(state, [intruder, nothing], True) is None
-    assert settle(state, [intruder, nothing], False).lead == 4.5
+    assert settle(state, [intruder, nothing], False) == 4.5
     # A claim that the opponent's living wall is dead wins nothing.
-    assert settle(state, [None, stones == 1], False).lead == 4.5
-    assert settle(state.replace(komi=np.float32(7.5)), [intruder, nothing], True).lead == -2.5
+    assert settle(state, [None, stones == 1], False) == 4.5
+    assert settle(state.replace(komi=np.float32(7.5)), [intruder, nothing], True) == -2.5
 
 
 def test_the_command(tmp_path, capsys, monkeypatch):

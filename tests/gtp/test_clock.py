@@ -2,21 +2,23 @@
 
 import math
 
+import numpy as np
 import pytest
 
 import jaxgo
+from jaxgo.engine.clock import Clock, TimeSettings
 from jaxgo.gtp import commands
-from jaxgo.gtp.clock import Clock, TimeSettings
-from jaxgo.gtp.table import Manner, Table
+from jaxgo.gtp.session import Session
 
 LAG = 0.5
 
 
 def moves(settings, count, points=361):
     """The seconds of each move, for a player that takes all that it is allowed."""
-    clock, times = Clock(settings), []
+    clock, times = Clock(settings, LAG), []
     for number in range(count):
-        times.append(clock.allowance(max(points - 2 * number, 20), points, LAG).thinking + 0.01)
+        stones = np.arange(points) >= max(points - 2 * number, 20)
+        times.append(clock.allowance(stones).thinking + 0.01)
         clock.spend(times[-1])
     return times
 
@@ -43,11 +45,11 @@ def test_canadian_periods_are_used_but_never_overrun():
 
 
 def allowance(*lines):
-    table = Table(Manner("random", None, 0, LAG), jaxgo.Rules(9), 7.5, 0)
+    session = Session("random", jaxgo.Rules(9), None, 0, LAG, np.random.default_rng(0), 7.5, True)
     for name, *arguments in map(str.split, lines):
-        commands.COMMANDS[name](table, *arguments)
-    clock = table.clocks.get(jaxgo.BLACK)
-    return clock and clock.allowance(81, 81, LAG).waiting
+        commands.COMMANDS[name](session, *arguments)
+    clock = session.clocks.get(jaxgo.BLACK)
+    return clock and clock.allowance(np.zeros(81)).waiting
 
 
 @pytest.mark.parametrize("line", ["time_settings 0 1 0", "kgs-time_settings none"])

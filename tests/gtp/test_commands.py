@@ -6,7 +6,8 @@ import pytest
 from sgfmill import sgf as sgfmill
 
 import jaxgo
-from jaxgo.gtp import Client, ProgramError, serve, starts
+from jaxgo.engine import handicaps
+from jaxgo.gtp import Client, ProgramError, serve
 from tests.oracle import Oracle
 
 STANDARD = """protocol_version name version known_command list_commands quit boardsize clear_board
@@ -146,9 +147,9 @@ def test_fixed_handicaps_are_gnugos(gnugo):
                 theirs = set()
             if len(theirs) < 2:
                 with pytest.raises(ValueError, match="invalid number"):
-                    starts.fixed_points(rules, count)
+                    handicaps.fixed_points(rules, count)
             else:
-                ours = {jaxgo.move_name(rules, m) for m in starts.fixed_points(rules, count)}
+                ours = {jaxgo.move_name(rules, m) for m in handicaps.fixed_points(rules, count)}
                 assert ours == theirs, (size, count)
 
 

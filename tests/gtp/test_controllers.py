@@ -170,3 +170,13 @@ def test_what_is_sent_to_katago_is_understood(start):
         engine(f"kata-time_settings {system}")
         assert system.split()[0] in engine("kata-list_time_settings").split()
     assert engine.raw("kata-time_settings fischer 60").startswith("? syntax error")
+
+
+def test_a_set_up_in_mid_game_keeps_the_prisoners_and_the_moves(engine, tmp_path):
+    text = "(;SZ[5]RU[Japanese]KM[0.5];B[ba];W[aa];B[ab];W[];AB[ca:ce]AW[da:de]AE[ba];B[];W[])"
+    (tmp_path / "game.sgf").write_text(text)
+    # Black has nine points and a prisoner, and White five points.
+    assert engine(f"loadsgf {tmp_path}/game.sgf", "final_score") == "B+4.5"
+    saved, (given,) = engine.record(), jaxgo.sgf.parse(text)
+    assert (saved.komi, saved.moves.tolist()) == (0.5, given.moves.tolist())
+    assert np.array_equal(jaxgo.board(saved.state()), jaxgo.board(given.state()))

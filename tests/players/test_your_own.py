@@ -17,8 +17,7 @@ from flax import nnx
 import jaxgo
 from jaxgo import analysis, arena, gtp, nets, players
 from jaxgo._fingerprint import fingerprint, fits
-from jaxgo.gtp.board import Board
-from jaxgo.gtp.transcript import Transcript
+from jaxgo.engine.transcript import Transcript
 from jaxgo.players.spec import fingerprint_of
 from tests import processes
 from tests.networks import Mine
@@ -138,12 +137,12 @@ def test_a_function_is_a_spec_with_options(mine):
 
 def test_the_page_offers_a_function(mine):
     pytest.importorskip("fastapi")
-    from jaxgo.web import engine
+    from jaxgo.web.players import Players
 
-    menu, game = engine.offers(["python:mine.player:first=7"], RULES), Transcript(RULES, 7.5)
-    assert next(iter(menu)) == "python:mine.player:first=7"
-    asked = Board.at_start(game, jaxgo.BLACK), game, 0, [], threading.Event()
-    assert engine.Engine(menu).move("python:mine.player:first=7", *asked)["move"] == 7
+    offered = Players([name := "python:mine.player:first=7"], RULES)
+    assert next(iter(offered.menu)) == name
+    assert offered.move(name, Transcript(RULES, 7.5), 0, threading.Event(), [])["move"] == 7
+    offered.engines.close(wait=True)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import zipfile
 import pytest
 
 from jaxgo import sgf
-from jaxgo.gtp import starts
 
 
 @pytest.mark.parametrize(("text", "komi"), [("650.0", 6.5), ("375.00", 7.5), ("65", 65)])
@@ -33,10 +32,3 @@ def test_nothing_in_an_archive_is_skipped_in_silence(tmp_path):
 def test_plain_text_is_not_written_under_an_archives_name(tmp_path):
     with pytest.raises(ValueError, match="plain text"):
         sgf.write(tmp_path / "game.sgf.gz", sgf.parse("(;SZ[5])"))
-
-
-def test_the_engine_counts_prisoners_from_before_a_set_up(tmp_path, capsys):
-    path = tmp_path / "game.sgf"
-    path.write_text("(;SZ[5]RU[Japanese]KM[0.5];B[ba];W[aa];B[ab];W[];AB[ca:ce]AW[da:de])")
-    game, _ = starts.from_record(sgf.read(path)[0], None, None, 7.5)
-    assert game.komi == -0.5 and "prisoners" in capsys.readouterr().err

@@ -14,8 +14,8 @@ import jaxgo.web
 from jaxgo import Rules
 from jaxgo.cli._main import main
 from jaxgo.cli.serve import Options
-from jaxgo.web.engine import offers
 from jaxgo.web.guard import MOST_BYTES, Guard
+from jaxgo.web.players import Players
 from jaxgo.web.server import url_and_key
 
 TERMS = {"rows": 5, "cols": 5, "rules": "Chinese", "komi": 0.5, "handicap": 0, "first": "B"}
@@ -78,7 +78,8 @@ def test_a_request_names_no_program_path_or_option(client, tmp_path):
 
 
 def test_the_names_on_offer_hide_folders():
-    menu = offers([f"gtp:{sys.executable} {folder}/bot.py" for folder in ("/a", "/b")], Rules(5))
+    specs = [f"gtp:{sys.executable} {folder}/bot.py" for folder in ("/a", "/b")]
+    menu = Players(specs, Rules(5)).menu
     first, second, *others = menu
     assert "/" not in first + second and "bot" not in first and menu[first] != menu[second]
     assert {"best", "rave", "random"} <= set(others)

@@ -13,10 +13,12 @@ from sgfmill import boards as mill_boards
 from sgfmill import sgf as mill
 
 from jaxgo import Rules, sgf, territory
+from jaxgo.engine.engine import Engine
+from jaxgo.engine.search import Limit
 from jaxgo.players import Player, Thought
 from jaxgo.sgf.values import result_text
-from jaxgo.web import engine, workers
-from jaxgo.web.positions import Line, Positions
+from jaxgo.web import players, workers
+from jaxgo.web.positions import Line
 from tests.sgf.test_servers import GIB, NGF, UGF
 
 TERMS = {"rows": 5, "cols": 5, "rules": "Chinese", "komi": 0.5, "handicap": 0, "first": "B"}
@@ -82,7 +84,7 @@ def test_a_faulty_line_is_followed_as_far_as_it_goes(client):
 
 
 def test_the_move_limit_gives_way():
-    assert Line(terms=TERMS, nodes=[{"B": [""]}] * 100).rules().max_moves > 108
+    assert Line(terms=TERMS, nodes=[{"B": [""]}] * 100).game().rules.max_moves > 108
 
 
 def test_saving_keeps_every_property_and_variation(client):
@@ -239,14 +241,14 @@ def test_a_damaged_game_with_no_root_of_its_own_is_still_listed(client):
 
 
 def test_an_outside_program_plays(gnugo):
-    seats = engine.Engine(engine.offers(["gnugo:level=1"], Rules(5)))
-    asked = Line(**line(";B[aa];AW[cc];W[zz];B[bb]"))
-    board, game = Positions().last(asked), Positions().transcript(asked)
-    assert (game.setup, game.moves) == (((1, 0), (-1, 12)), ((-1, 25), (1, 6)))
+    offered = players.Players(["gnugo:level=1"], Rules(5))
+    game = Line(**line(";B[aa];AW[cc];W[zz];B[bb]")).game()
+    told = game.restarted(3)
+    assert (told.setup, told.steps) == (((1, 0), (-1, 12)), ((-1, 25), (1, 6)))
     try:
-        answer = seats.move("gnugo:level=1", board, game, 0, [], threading.Event())
+        answer = offered.move("gnugo:level=1", game, 0, threading.Event(), [])
     finally:
-        seats.close()
+        offered.engines.close(wait=True)
     assert 0 < answer["move"] < 25 and answer["rate"] is None
 
 
@@ -260,6 +262,9 @@ class Gloomy(Player):
         raise NotImplementedError
 
     def think(self, key, state, *, endless=False):
+        if not endless:  # a rehearsal
+            yield Thought(-np.arange(26.0), 0.01)
+            return
         self.has_begun.set()
         try:
             while True:
@@ -271,9 +276,10 @@ class Gloomy(Player):
 
 @pytest.fixture
 def gloomy(monkeypatch):
-    player = Gloomy()
-    monkeypatch.setattr(engine.Engine, "_seat", lambda *_: player)
-    return player
+    engine = Engine(Gloomy(), Line(**line()).game().rules)
+    monkeypatch.setattr(players.Players, "_engine", lambda *_: engine)
+    yield engine.player
+    engine.close(wait=True)
 
 
 def test_an_engine_resigns_only_after_three_hopeless_moves(client, gloomy):
@@ -284,8 +290,7 @@ def test_an_engine_resigns_only_after_three_hopeless_moves(client, gloomy):
 
 def test_a_dropped_request_ends_its_search(client, gloomy, monkeypatch):
     # This search has no end but the one under test.
-    timer = engine._timer
-    monkeypatch.setattr(engine, "_timer", lambda _, stop: timer(math.inf, stop))
+    monkeypatch.setattr(players, "Limit", lambda endless, _, stop: Limit(endless, math.inf, stop))
     ask(client, "boards", line(), start=0)
     question = line() | {"player": "random"}
     with concurrent.futures.ThreadPoolExecutor() as pool:
@@ -297,7 +302,7 @@ def test_a_dropped_request_ends_its_search(client, gloomy, monkeypatch):
 
 def test_boards_do_not_wait_for_the_engine_and_its_queue_is_bounded(client, monkeypatch):
     has_begun, may_end = threading.Event(), threading.Event()
-    monkeypatch.setattr(engine.Engine, "prepare", lambda *_: (has_begun.set(), may_end.wait(600)))
+    monkeypatch.setattr(players.Players, "prepare", lambda *_: (has_begun.set(), may_end.wait(600)))
     monkeypatch.setattr(workers, "MOST_WAITING", 1)
     question = line() | {"player": "random"}
     with concurrent.futures.ThreadPoolExecutor() as pool:

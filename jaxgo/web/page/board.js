@@ -130,8 +130,9 @@ export class BoardView {
     return this.#put(point, "text", { class: `label on-${on}`, "font-size": size }, text);
   }
 
-  #territory({ territory, doubtful }, stones) {
+  #territory({ territory, doubtful, added }, stones) {
     return [...territory].flatMap((owner, point) => {
+      if (added[point] !== ".") return [this.#put(point, "circle", { class: `stone added ${added[point]}`, r: 28 })];
       if (doubtful.includes(point)) return [this.#label(point, stones[point], "?")];
       return owner === "." ? [] : [this.#square(point, owner, 34, 1)];
     });

@@ -73,8 +73,8 @@ function statusText(game, view, work) {
   const recorded = game.endings.resultAt(node);
   if (game.isCounting) {
     if (!game.endings.isFresh(node, node.count) || node.isDue) return work ? "Counting…" : "Not counted";
-    const { result, settled, agrees } = node.count;
-    const aside = recorded && !agrees ? ` (recorded: ${recorded.slice(0, 60)})` : "";
+    const { result, settled, agrees, uncertain } = node.count;
+    const aside = (uncertain ? ", though that is uncertain" : "") + (recorded && !agrees ? ` (recorded: ${recorded.slice(0, 60)})` : "");
     if (node.board.over || agrees) return resultText(result, "wins") + aside;
     return (settled ? resultText(result, "leads") : "Too early for a true count") + aside;
   }
@@ -108,14 +108,14 @@ function drawPlay(game, view, work) {
 
   $("tally").hidden = !(isCounting && node.count);
   if ($("tally").hidden) return;
-  const { parts, settled } = node.count;
+  const { parts, settled, added } = node.count;
   const row = (name, of) =>
     html("tr", {}, html("th", {}, name), html("td", {}, of(parts.B)), html("td", {}, of(parts.W)));
   $("parts").replaceChildren(
     ...Object.keys({ ...parts.W, ...parts.B }).map((name) => row(name, (own) => (name in own ? rounded(own[name]) : ""))),
     row("Total", (own) => rounded(Object.values(own).reduce((sum, part) => sum + part))),
   );
-  const caution = settled ? "" : "Some borders are still open. ";
+  const caution = !settled ? "Some borders are still open. " : /[BW]/.test(added) ? "The small stones were added to fill the dame. " : "";
   setText("tally-note", `${caution}Choose a chain to mark it dead or alive.`);
 }
 

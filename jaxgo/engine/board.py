@@ -1,4 +1,4 @@
-"""One game's positions, step by step, for the GTP engine and the web page."""
+"""A game's positions, step by step."""
 
 import collections
 import itertools
@@ -15,12 +15,13 @@ from jaxgo.go.moves import force
 from jaxgo.go.rules import Rules
 from jaxgo.go.setup import from_board
 from jaxgo.go.state import End, State
-from jaxgo.gtp.transcript import Move, Transcript
 from jaxgo.players.view import View, look
 from jaxgo.sgf.playing import edit, hand_over
 
 _MOST_BOARDS, _MOST_BYTES, _MOST_LINES = 1024, 1 << 27, 1 << 18  # that are remembered
 _ONE_AT_A_TIME = threading.Lock()  # Two threads would each compile the same function.
+
+Move = tuple[int, int]  # a colour, and a point or the pass
 
 
 class Turn(NamedTuple):
@@ -34,6 +35,12 @@ class Edit(NamedTuple):
 
     changes: tuple[Move, ...]
 
+    def applied(self, stones: np.ndarray) -> np.ndarray:
+        stones = stones.copy()
+        for colour, point in self.changes:
+            stones.flat[point] = colour
+        return stones
+
 
 Step = Move | Turn | Edit
 
@@ -44,11 +51,6 @@ class Board(NamedTuple):
     state: State
     view: View
     flaw: Literal["", "illegal", "off the board"] = ""  # of the last move
-
-    @classmethod
-    def at_start(cls, game: Transcript, colour: int) -> "Board":
-        numbers = np.int8(colour), np.float32(game.komi), np.int32(game.handicap)
-        return _run(_start, game.rules, game.stones(), *numbers)
 
     def turned(self, colour: int) -> "Board":
         """With this colour to move, even out of turn or after two passes."""
@@ -64,17 +66,27 @@ class Board(NamedTuple):
         if isinstance(step, Turn):
             return self.turned(step.colour)
         if isinstance(step, Edit):
-            stones = self.view.stones.copy()
-            for colour, point in step.changes:
-                stones.flat[point] = colour
-            return self.edited(stones)
+            return self.edited(step.applied(self.view.stones))
         colour, move = step
         state, view, _ = self.turned(colour)
         flaw: Any = "off the board" if move < 0 else "" if view.legal[move] else "illegal"
         return _run(_force, state, np.int32(move))._replace(flaw=flaw)
 
 
-class Replayer:
+class Start(NamedTuple):
+    """All that a game's first position depends on, but for komi."""
+
+    rules: Rules
+    setup: Edit
+    handicap: int
+    colour: int
+
+    def board(self) -> Board:
+        stones = self.setup.applied(np.zeros(self.rules.size, np.int8))
+        return _run(_start, self.rules, stones, np.int8(self.colour), np.int32(self.handicap))
+
+
+class _Replayer:
     """Plays only the steps that it has not seen. Any thread may use it."""
 
     def __init__(self) -> None:
@@ -84,37 +96,20 @@ class Replayer:
         self._boards: collections.OrderedDict[int, Board] = collections.OrderedDict()
         self._lock = threading.Lock()
 
-    def board(self, game: Transcript) -> Board:
-        colour = game.moves[0][0] if game.moves else game.to_play
-        return next(self.boards(game, colour, game.moves, len(game.moves)))
-
-    def boards(
-        self, start: Transcript, colour: int, steps: Sequence[Step], skipped: int
-    ) -> Iterator[Board]:
-        """The board after `skipped` steps, and after each later one.
-
-        Args:
-            start: Gives the terms and the first stones. Its moves are not read.
-            colour: Who is to move at the start.
-            steps: What happens from there.
-            skipped: From 0 to the number of steps.
-
-        Raises:
-            ValueError: A chain that is set up has no liberty. The boards before it were given.
-        """
-        root, komi = (start.rules, start.setup, start.handicap, colour), np.float32(start.komi)
+    def __call__(self, start: Start, steps: Sequence[Step], skipped: int) -> Iterator[Board]:
+        """The board after `skipped` steps, and after each later one."""
         with self._lock:
             if len(self._lines) > _MOST_LINES:
                 self._lines.clear()
-            lines = list(itertools.accumulate([root, *steps], self._number, initial=0))[1:]
+            lines = list(itertools.accumulate([start, *steps], self._number, initial=0))[1:]
             known = next((n for n in range(skipped, 0, -1) if lines[n] in self._boards), 0)
             board = self._boards.get(lines[known])
-        board = board or Board.at_start(start, colour)
+        board = board or start.board()
         for done in range(known, len(lines)):
             board = board.after(steps[done - 1]) if done > known else board
             self._remember(lines[done], board)
             if done >= skipped:
-                yield board._replace(state=board.state.replace(komi=komi))
+                yield board
 
     def _number(self, before: int, step: Any) -> int:
         line = before, step
@@ -129,6 +124,9 @@ class Replayer:
                 self._boards.popitem(last=False)
 
 
+replay = _Replayer()
+
+
 def _run(function: Callable[..., State], *arguments: object) -> Board:
     with _ONE_AT_A_TIME:
         state = function(*arguments)
@@ -139,8 +137,8 @@ def _run(function: Callable[..., State], *arguments: object) -> Board:
 
 
 @unoptimised_jit
-def _start(rules: Rules, stones: Array, colour: Array, komi: Array, handicap: Array) -> State:
-    return from_board(rules, stones, colour, komi, handicap=handicap)
+def _start(rules: Rules, stones: Array, colour: Array, handicap: Array) -> State:
+    return from_board(rules, stones, colour, handicap=handicap)
 
 
 _hand_over, _edit, _force = map(unoptimised_jit, (hand_over, edit, force))

@@ -1,17 +1,16 @@
 """An outside program as a player: it is told the game so far, then asked for a move."""
 
-import dataclasses
-
 import numpy as np
 
+from jaxgo.engine.board import Edit
+from jaxgo.engine.client import Client, ProgramError
+from jaxgo.engine.clock import Clock
+from jaxgo.engine.ending import RESIGN
+from jaxgo.engine.transcript import Transcript, letter
 from jaxgo.go.coordinates import move_name, parse_move
 from jaxgo.go.rule_names import katago_json, rules_name
 from jaxgo.go.rules import BLACK, Rules
-from jaxgo.gtp.board import Replayer
-from jaxgo.gtp.client import Client, ProgramError
-from jaxgo.gtp.transcript import Transcript, letter, setup_of
 from jaxgo.players.base import Program
-from jaxgo.players.endgame import RESIGN
 
 _CLEANUP = "kgs-genmove_cleanup"
 
@@ -27,21 +26,28 @@ class Remote:
         self._has_started = False
         self.knows_rules = program.knows_rules  # settled when a game starts
 
-    def move(self, game: Transcript, colour: int, legal: np.ndarray, cleanup: bool = False) -> int:
+    def move(
+        self, game: Transcript, legal: np.ndarray, cleanup: bool, clock: Clock | None = None
+    ) -> int:
         """The program's move, which is legal, or RESIGN."""
-        client = self.tell(game)
-        verb = _CLEANUP if cleanup and client.knows(_CLEANUP) else "genmove"
-        self._told = None
-        answer = client.send(f"{verb} {letter(colour)}")
-        if answer.lower() == "resign":
-            return RESIGN
         try:
-            move = parse_move(game.rules, answer)
-        except ValueError:
-            raise ProgramError(f"answered '{verb}' with {answer[:40]!r}", "illegal") from None
-        if not legal[move]:
-            raise ProgramError(f"played {answer}, which is illegal", "illegal")
-        self._told = game.after(colour, move)
+            client, colour = self.tell(game), letter(game.to_play)
+            if clock and client.knows("time_left"):
+                _tell_time(client, colour, clock)
+            verb = _CLEANUP if cleanup and client.knows(_CLEANUP) else "genmove"
+            told, self._told = self._told, None
+            if (answer := client.send(f"{verb} {colour}")).lower() == "resign":
+                return RESIGN
+            try:
+                move = parse_move(game.rules, answer)
+            except ValueError:
+                raise ProgramError(f"answered '{verb}' with {answer[:40]!r}", "illegal") from None
+            if not legal[move]:
+                raise ProgramError(f"played {answer}, which is illegal", "illegal")
+        except ProgramError:
+            self.close(at_once=True)  # The next move starts it again.
+            raise
+        self._told = told and told.after(game.to_play, move)
         return move
 
     def dead_stones(self, game: Transcript) -> np.ndarray | None:
@@ -64,10 +70,11 @@ class Remote:
 
     def tell(self, game: Transcript) -> Client:
         """Send what the program does not know of the game."""
-        told, self._told = self._told, None
-        if told is None or not game.continues(told):
-            self._start(game)
-            told = game.first(0)
+        # GTP has no way to edit a game under way, so it starts anew at the last set-up.
+        edits = [number for number, step in enumerate(game.steps, 1) if isinstance(step, Edit)]
+        game, told, self._told = game.restarted(max(edits, default=0)), self._told, None
+        if told is None or game.replace(steps=game.steps[: len(told.steps)]) != told:
+            self._start(told := game.replace(steps=()))
         assert self._client
         for number, (colour, move) in enumerate(game.moves[len(told.moves) :], len(told.moves) + 1):
             try:
@@ -76,7 +83,7 @@ class Remote:
                 if error.fault != "refusal" or self.knows_rules:
                     raise
                 # Its own rules forbid the move, so it is shown the board after it.
-                self._start(_as_set_up(game.first(number)))
+                self._start(game.restarted(number))
         self._told = game
         return self._client
 
@@ -132,6 +139,11 @@ def _name_rules(client: Client, rules: Rules) -> bool:
     return False
 
 
-def _as_set_up(game: Transcript) -> Transcript:
-    stones = Replayer().board(game).view.stones
-    return dataclasses.replace(game, setup=setup_of(stones), moves=())
+def _tell_time(client: Client, colour: str, clock: Clock) -> None:
+    # Byo-yomi goes as periods of one stone, which every program knows.
+    settings = clock.settings
+    stones = max(settings.stones, 1) * settings.has_overtime
+    client.send(f"time_settings {int(settings.main)} {int(settings.period)} {stones}")
+    is_main = clock.main > 0 or not stones
+    left = (clock.main, 0) if is_main else (max(clock.period, 0), max(clock.stones, 1))
+    client.send(f"time_left {colour} {int(left[0])} {left[1]}")

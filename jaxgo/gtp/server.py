@@ -1,23 +1,20 @@
-"""The engine's loop, and the commands that need the wire."""
+"""The loop, and the commands that need the wire."""
 
 import functools
 import importlib.metadata
 import math
 import sys
-import time
 from collections.abc import Callable
 from typing import IO
 
 import numpy as np
 
-from jaxgo.analysis import Analysis, analyse, expected_owners
+from jaxgo.engine.search import Analysis, Limit, every
 from jaxgo.go.rules import Rules
 from jaxgo.gtp import commands
 from jaxgo.gtp.protocol import Wire
 from jaxgo.gtp.reports import Request
-from jaxgo.gtp.seat import Ask
-from jaxgo.gtp.table import Manner, Table
-from jaxgo.gtp.thinker import Ready
+from jaxgo.gtp.session import Session
 from jaxgo.players import Thought, make, spec
 
 
@@ -60,32 +57,31 @@ def serve(
         ValueError: An argument is bad. No command raises anything.
     """
     komi = spec.komi_of(player) if komi is None else komi
-    is_named, has_komi = rules is not None, komi is not None
-    komi = 7.5 if komi is None else komi
+    is_named = rules is not None
     rules = rules or Rules.named("chinese", (spec.board_of(player) or 19) if size is None else size)
     if not 0 <= resign < 1:
         raise ValueError(f"resign is a win rate from 0 to below 1, not {resign}")
     for option, value in (("lag", lag), ("simulations", simulations), ("seed", seed)):
         if value is not None and not 0 <= value < math.inf:
             raise ValueError(f"{option} must be 0 or more, not {value}")
-    if not math.isfinite(komi):
+    if not math.isfinite(komi or 0):
         raise ValueError(f"komi must be a finite number, not {komi}")
     # The default and a user's function depend on a board that may not be known yet.
     if spec.is_python(player) and size is None:
         spec.read(str(player), rules, simulations=simulations)
     elif player != "best":
         make(player, rules, simulations=simulations)
-    table = Table(Manner(player, simulations, resign, lag), rules, komi, seed, is_named)
-    table.has_komi = has_komi
+    random = np.random.default_rng(seed)
+    session = Session(player, rules, simulations, resign, lag, random, komi, is_named)
     try:
-        _Engine(Wire(source, sink), table, name, version).run()
+        _Server(Wire(source, sink), session, name, version).run()
     finally:
-        table.close(wait=finish)
+        session.engines.close(wait=finish)
 
 
-class _Engine:
-    def __init__(self, wire: Wire, table: Table, own_name: str, version: str | None) -> None:
-        self._wire, self._table = wire, table
+class _Server:
+    def __init__(self, wire: Wire, session: Session, own_name: str, version: str | None) -> None:
+        self._wire, self._session = wire, session
         self._handlers: dict[str, Callable[..., str | None]] = {
             "protocol_version": lambda: "2",
             "name": lambda: own_name,
@@ -95,7 +91,7 @@ class _Engine:
             "quit": lambda *_: None,
         }
         for name, handler in commands.COMMANDS.items():
-            self._handlers[name] = functools.partial(handler, table)
+            self._handlers[name] = functools.partial(handler, session)
         for dialect in ("lz", "kata"):
             self._handlers[f"{dialect}-analyze"] = functools.partial(self._analyse, dialect)
             self._handlers[f"{dialect}-genmove_analyze"] = functools.partial(self._genmove, dialect)
@@ -117,65 +113,41 @@ class _Engine:
                 if command.name == "quit":
                     return
 
-    def _request(self, dialect: str, arguments: tuple[str, ...]) -> Request:
-        table = self._table
-        return Request(table.game.rules, dialect == "kata", table.to_play).read(list(arguments))
-
     def _analyse(self, dialect: str, *arguments: str) -> None:
-        wire, table, request = self._wire, self._table, self._request(dialect, arguments)
-        thinker = table.seat().analyst()
+        wire, session = self._wire, self._session
+        request = Request(session.game, dialect == "kata").read(list(arguments))
+        engine = session.engine().analyst
         wire.start_stream()
-        if thinker.wait(Ready.SEARCH, wire.has_input) and not wire.has_input():
-            state, owners = table.board(request.colour).state, self._owners(request)
-            seed = int(table.random.integers(2**31))
-            thinker.player.avoid(request.avoid)
-            for analysis in analyse(
-                thinker.player, state, interval=request.interval, until=wire.has_input, seed=seed
-            ):
-                if line := request.line(analysis, owners):
-                    wire.stream(line)
+        limit = Limit(endless=True, stop=wire.has_input, bans=request.bans)
+        for analysis in engine.analyse(request.game, session.random, limit, request.interval):
+            if line := request.line(analysis):
+                wire.stream(line)
         wire.wait_for_input()
 
     def _genmove(self, dialect: str, *arguments: str) -> str:
-        wire, table, request = self._wire, self._table, self._request(dialect, arguments)
-        table.seat()
-        # On a clock there is no time to compile playouts for their sake.
-        owners = None if table.clocks else self._owners(request)
-        due, unreported, best = time.monotonic() + request.interval, [], -1
+        wire, session = self._wire, self._session
+        request = Request(session.game, dialect == "kata").read(list(arguments))
+        request.may_play_out = not session.clocks  # On a clock there is no time to compile that.
+        colour, is_due, best = request.game.to_play, every(request.interval), -1
 
         def report(thought: Thought) -> None:
             nonlocal best
-            if line := request.line(analysis := Analysis.of(thought), owners):
+            # The answer begins with the first report, so that a failure before it can still say so.
+            if line := request.line(analysis := Analysis.of(thought)):
                 best = analysis.candidates[0].move
                 wire.stream(line)
 
-        def on_thought(thought: Thought) -> None:
-            nonlocal due, unreported
-            unreported = [thought]
-            if time.monotonic() >= due:
-                report(unreported.pop())
-                due = time.monotonic() + request.interval
-
-        # The answer begins with the first report, so that a failure before it can still say so.
-        before = table.game
         try:
-            move = table.generate(request.colour, Ask(False, on_thought, request.avoid))
-            for thought in unreported:
-                report(thought)
-        except BrokenPipeError:
-            raise
+            move, thought = session.generate(
+                colour, request.bans, on_thought=lambda each: report(each) if is_due() else None
+            )
         except Exception as error:
-            if table.game is before and not wire.is_streaming:
+            if isinstance(error, BrokenPipeError) or not wire.is_streaming:
                 raise
             # It is too late to fail, so the best move that was reported stands.
             print(f"jaxgo gtp: {error!r}", file=sys.stderr)
-            if table.game is before:
-                table.play(request.colour, best)
-            move = table.game.moves[-1][1]
+            session.play(colour, move := best)
+        else:
+            report(thought)
         wire.start_stream()
-        return f"play {commands.move_text(table, move)}"
-
-    def _owners(self, request: Request) -> Callable[[], np.ndarray]:
-        """Black's ownership in playouts, for a search that has none of its own."""
-        state = self._table.board(request.colour).state
-        return functools.cache(lambda: expected_owners(state))
+        return f"play {commands.move_text(session, move)}"

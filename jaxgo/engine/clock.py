@@ -4,8 +4,10 @@ import dataclasses
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 _OVERHEAD = 0.02  # seconds that a move costs with no thinking at all
-_WAITING_SHARE = 0.25  # of the main time, the most that goes on waiting for a compilation
+_WAITING_SHARE = 0.5  # of the main time, the most that goes on waiting for a compilation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,16 +30,16 @@ class TimeSettings:
 class Allowance(NamedTuple):
     """The seconds for one move."""
 
-    thinking: float
-    waiting: float  # for a compilation, which later moves gain by; never less than `thinking`
+    thinking: float = math.inf
+    waiting: float = math.inf  # for a compilation, which later moves gain by; at least `thinking`
 
 
 class Clock:
     """Counts down on its own, and believes the controller when it says otherwise."""
 
-    def __init__(self, settings: TimeSettings) -> None:
-        self.settings = settings
-        self.main = settings.main
+    def __init__(self, settings: TimeSettings, lag: float) -> None:
+        self.settings, self.main = settings, settings.main
+        self._lag = lag  # seconds kept in hand for the way to the controller
         self.period, self.stones = settings.period, settings.stones  # left of the current period
 
     def set(self, seconds: float, count: int) -> None:
@@ -64,14 +66,9 @@ class Clock:
         if is_move and self.stones <= 0:
             self.period, self.stones = self.settings.period, self.settings.stones
 
-    def allowance(self, empty: int, points: int, lag: float) -> Allowance:
-        """The time for the next move.
-
-        Args:
-            empty: The empty points, which tell how long the game may go on.
-            points: All the points.
-            lag: The seconds to keep in hand for the way to the controller.
-        """
+    def allowance(self, stones: np.ndarray) -> Allowance:
+        """The time for the next move. The empty points tell how long the game may go on."""
+        lag, points, empty = self._lag, stones.size, int((stones == 0).sum())
         if self.settings.has_overtime:
             margin = min(max(lag, self.period / 20), self.period / 2)
             steady = max((self.period - margin) / max(self.stones, 1) - _OVERHEAD, 0.0)
