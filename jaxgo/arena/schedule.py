@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxgo.engine.instinct import lines
 from jaxgo.go.rules import Rules
-from jaxgo.players.instinct import lines
 
 
 class Fixture(NamedTuple):

@@ -1,7 +1,6 @@
 """The page's questions, asked of a real server."""
 
 import concurrent.futures
-import math
 import random
 import threading
 import time
@@ -290,7 +289,7 @@ def test_an_engine_resigns_only_after_three_hopeless_moves(client, gloomy):
 
 def test_a_dropped_request_ends_its_search(client, gloomy, monkeypatch):
     # This search has no end but the one under test.
-    monkeypatch.setattr(players, "Limit", lambda endless, _, stop: Limit(endless, math.inf, stop))
+    monkeypatch.setattr(players, "Limit", lambda endless, _, stop: Limit(endless, 1e9, stop))
     ask(client, "boards", line(), start=0)
     question = line() | {"player": "random"}
     with concurrent.futures.ThreadPoolExecutor() as pool:
