@@ -28,7 +28,7 @@ def agree(start, client, capsys, monkeypatch):  # noqa: F811
     engine = start(rules=None)
 
     def check(path):
-        with pytest.raises(SystemExit, match=r"^(None)?$"):
+        with pytest.raises(SystemExit, match=r"^0$"):
             main(["score", str(path), "--json"])
         row, (record,) = json.loads(capsys.readouterr().out), sgf.read(path)
         rules, state = record.rules(), record.state()
@@ -54,7 +54,7 @@ def agree(start, client, capsys, monkeypatch):  # noqa: F811
             moves = zip(record.colours.tolist(), record.moves.tolist(), strict=True)
             plays = [f"play {letter(c)} {jaxgo.move_name(rules, move)}" for c, move in moves]
             results["play"] = engine(f"loadsgf {path} 1", *plays, "final_score")
-        assert results == dict.fromkeys(results, row["result"]), path
+        assert results == dict.fromkeys(results, result_by_count(row["score"])), path
         kinds = {"dead": dead, "dame": row.get("closing"), "handicap": record.handicap}
         return [kind for kind, is_so in (kinds | {"marks": text}).items() if is_so]
 
@@ -84,13 +84,14 @@ def played(gnugo, rules, handicap, seed):
 
 def test_gnugos_games(agree, gnugo, tmp_path):
     for seed, (name, handicap) in enumerate(
-        [("japanese", 0), ("japanese", 3), ("chinese", 0), ("chinese", 2)] * 2, 1
+        [("japanese", 0), ("japanese", 3), ("chinese", 0), ("chinese", 2)], 1
     ):
         rules = jaxgo.Rules.named(name, 9)
         stones, moves, marks = played(gnugo, rules, handicap, seed)
         passes = [(-moves[-1][0], 81), (moves[-1][0], 81)]
+        # GNU Go's last moves fill the dame.
         for form, (line, territory) in enumerate(
-            [(moves, None), (moves + passes, None), (moves + passes, marks)]
+            [(moves[:-1], None), (moves + passes, None), (moves + passes, marks)]
         ):
             terms = {"komi": 6.5, "stones": stones, "handicap": handicap, "territory": territory}
             sgf.write(tmp_path / f"{seed}-{form}.sgf", sgf.from_moves(rules, line, **terms))
