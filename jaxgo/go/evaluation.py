@@ -28,8 +28,7 @@ class Evaluation:
         value: [batch], the expected outcome from -1 to +1.
         played: int8[batch, moves]: +1 where the mover was first to play in a playout, and -1 where
             the opponent was. A search then keeps all-moves-as-first statistics.
-        lead: [batch], the expected score. A search then reports it, and plays for points once the
-            result is settled.
+        lead: [batch], the expected score. A search then reports it, and plays for points too.
         ownership: [batch, rows, cols], from -1 to +1. Under territory scoring, it tells a search
             which stones are dead when a game ends.
     """

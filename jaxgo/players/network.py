@@ -51,7 +51,7 @@ def from_network(
         rules: Their board is the one that it plays on.
         simulations: For each move; with 0, the policy plays alone. By default 400, or on a clock
             as many as fit.
-        search: PUCT; KataGo's search for points; or Gumbel AlphaZero's, which cannot be cut
+        search: PUCT; KataGo's variant of it, `points`; or Gumbel AlphaZero's, which cannot be cut
             short. By default, the second for a `KataGoNetwork`, and else the first.
         exploration: The constant of the first two; by default 1.25, and 1.
         mixing: The share of a leaf's value that comes from one rollout.
@@ -216,7 +216,7 @@ def _rank(evaluate: Evaluate, simulations: int, params: Any, key: Array, states:
         scores, value = said.logits.astype(jnp.float32), said.value.astype(jnp.float32)
         is_nan = has_nan(said, states)
     else:
-        found = gumbel(evaluate, params, key, states, simulations, noise=0.0)
+        found = gumbel(evaluate, params, key, states, simulations, noise=0.0, score_utility=1.0)
         chosen = jax.nn.one_hot(found.action, states.rules.num_moves, dtype=jnp.float32)
         scores, is_nan = found.action_weights + chosen, found.search_tree.extra_data.has_nan
         value = (chosen * found.search_tree.summary().qvalues).sum(1)

@@ -17,9 +17,8 @@ from jaxgo._traces import cached_export, unoptimised_jit
 from jaxgo.go.evaluation import refuse_nan
 from jaxgo.go.state import State
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one, describe
-from jaxgo.players.levelling import Level, levelled, true_rates, without_idle_moves
 from jaxgo.search import Search, Utility, bounded_move, variations
-from jaxgo.search.points import mean_owners, median_leads
+from jaxgo.search.summaries import mean_owners, median_leads
 from jaxgo.search.tree import Extra, keep_subtree, with_room
 
 _SLICE = 0.02  # seconds between two looks at the clock
@@ -47,35 +46,17 @@ class SearchPlayer(Player):
             raise ValueError(f"simulations go from 1 to {most}, not {simulations}")
         self._search, self._params = search, params
         self._simulations, self._lanes = simulations, lanes
-        self._is_for_points = isinstance(search.select, Utility)
-        self._read = _read_by_bounds if self._is_for_points else _read_by_visits
+        self._read = _read_by_bounds if isinstance(search.select, Utility) else _read_by_visits
         self._tree: mctx.Tree | None = None
         self._avoided: np.ndarray | None = None
 
     def rank(self, key: Array, states: State) -> Ranking:
-        if not self._is_for_points:
-            return Ranking(*self._read(self._grown(key, states))[:2])
-        roots = self._steps_for(states).roots
-        komi, level = levelled(lambda games: roots(self._params, key, games, None), states)
-        return Ranking(*_read_to_move(level, self._grown(key, states.replace(komi=komi)))[:2])
-
-    def think_to_move(self, key: Array, state: State, *, endless: bool) -> Iterator[Thought]:
-        if not self._is_for_points:
-            return self.think(key, state, endless=endless)
-        roots = _compiled(self._search_for(1), self._nodes(state), self.identity).roots
-        none = np.zeros((1, 2, state.rules.num_moves), np.int32)
-        states = batch_of_one(state)
-        komi, level = levelled(lambda games: roots(self._params, key, games, none), states)
-        read = functools.partial(_read_to_move, level)
-        return self._think(key, state.replace(komi=komi[0]), endless, read)
+        return Ranking(*self._read(self._grown(key, states))[:2])
 
     def think_all(self, key: Array, states: State) -> list[Thought]:
         return _thoughts(self._grown(key, states), self._read)
 
     def think(self, key: Array, state: State, *, endless: bool = False) -> Iterator[Thought]:
-        return self._think(key, state, endless, self._read)
-
-    def _think(self, key: Array, state: State, endless: bool, read: _Read) -> Iterator[Thought]:
         search, states = self._search_for(1), batch_of_one(state)
         roots, widen, keep, grow = _compiled(search, self._nodes(state), self.identity)
         # The tree is updated in place, so it must not be kept if a step fails.
@@ -89,7 +70,7 @@ class SearchPlayer(Player):
         else:
             tree = keep(tree, root)
         left = min(self.most_simulations, Player.most_simulations) if endless else self._simulations
-        steps, thought = 1, _thoughts(self._sound(tree), read)[0]
+        steps, thought = 1, _thoughts(self._sound(tree), self._read)[0]
         while True:
             self._tree = tree
             yield thought
@@ -98,7 +79,7 @@ class SearchPlayer(Player):
             self._tree, began = None, time.monotonic()
             count = min(left, steps * search.leaves)
             tree = grow(self._params, key, tree, np.int32(count), np.int32(left))
-            left, thought = left - count, _thoughts(self._sound(tree), read)[0]
+            left, thought = left - count, _thoughts(self._sound(tree), self._read)[0]
             steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
 
     def avoid(self, depths: np.ndarray | None) -> None:
@@ -183,7 +164,6 @@ class _Root:
     visits: np.ndarray
     rates: np.ndarray
     priors: np.ndarray
-    given: float = 0.0  # the points by which the search's komi was harder than the game's
 
     def candidates(self) -> list[Candidate]:
         lines = self.lines()[self.game]
@@ -195,7 +175,7 @@ class _Root:
                 float(self.rates[move]),
                 float(self.priors[move]),
                 tuple(lines[move][lines[move] >= 0].tolist()),
-                leads.get(move, math.nan) + float(self.given),
+                leads.get(move, math.nan),
                 owners.get(move),
             )
             for move in np.argsort(-self.scores, kind="stable")
@@ -211,15 +191,6 @@ def _read_by_visits(tree: mctx.Tree) -> tuple[Array, ...]:
 @unoptimised_jit
 def _read_by_bounds(tree: mctx.Tree) -> tuple[Array, ...]:
     return _read(tree, bounded_move(tree))
-
-
-@unoptimised_jit
-def _read_to_move(level: Level, tree: mctx.Tree) -> tuple[Array, ...]:
-    scores, own, visits, rates, priors = _read(tree, bounded_move(tree))
-    scores, (rates, own) = without_idle_moves(tree, scores), true_rates(tree, level, rates, own)
-    best = jnp.take_along_axis(rates, jnp.argmax(scores, 1)[:, None], 1)[:, 0]
-    win_rate, given = jnp.where(visits.any(1), best, own), jnp.asarray(level.given)
-    return scores, win_rate, visits, rates, priors, given
 
 
 def _read(tree: mctx.Tree, chosen: Array | None) -> tuple[Array, ...]:

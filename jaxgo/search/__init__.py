@@ -9,6 +9,7 @@ from jaxgo.go.benson import unconditional_life
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.search import bandits, exact
 from jaxgo.search.arms import gittins_index
+from jaxgo.search.katago import Utility, bounded_move
 from jaxgo.search.loop import Search, Select
 from jaxgo.search.model import Evaluate, recurrent_fn, root_output
 from jaxgo.search.policies import gumbel, gumbel_qtransform, puct, uct
@@ -24,7 +25,6 @@ from jaxgo.search.selection import (
     puct_qtransform,
 )
 from jaxgo.search.tree import best_move, bytes_per_node, nodes_used, states_at, variations
-from jaxgo.search.utility import Utility, bounded_move
 
 __all__ = [
     "Clustered",

@@ -22,7 +22,7 @@ from jaxgo.go.sharding import varying
 from jaxgo.go.state import to_play, with_entries
 from jaxgo.search.casting import cast_once
 from jaxgo.search.halving import Rounds
-from jaxgo.search.model import Evaluate, evaluate_step
+from jaxgo.search.model import Evaluate, evaluate_step, judges_endings
 from jaxgo.search.tree import entered
 
 _MOST_EDGES = 1 << 25  # in all the trees; with more, walking is faster
@@ -111,7 +111,7 @@ def simulate(
             return jnp.where(is_leaf.any(1).reshape(games, size, *[1] * (new.ndim - 2)), own, old)
 
         reward, depth = found.reward, _at(nodes.depth, parent) + 1
-        if states.rules.scoring == "territory":
+        if judges_endings(evaluate, states.rules):
             # Each visit judges the dead stones anew, so a finished game is worth the mean.
             mean, visits = (
                 _at(x, jnp.minimum(leaf, size - 1)) for x in (nodes.reward, nodes.visits)

@@ -140,7 +140,7 @@ def roots(
     extra = _blank_extra(found)._replace(notes=_notes(search, states), banned_until=banned_until)
     if search.details:
         extra = extra._replace(squares=root.value**2, owners=_owners(states, found))
-    if search.details and extra.leads is not None and found.lead is not None:
+    if extra.leads is not None and found.lead is not None:
         lead = found.lead * to_play(states).astype(jnp.float32)
         extra = extra._replace(leads=extra.leads.at[:, 1].set(lead))
     return lone_nodes(states, _unbanned(found.logits, states, banned_until), root.value, extra)

@@ -19,6 +19,7 @@ from jaxgo.search.model import LEAST_LEGAL_LOGIT, Evaluate, mask_logits
 from jaxgo.search.rollouts import Rollouts
 from jaxgo.search.selection import Puct, Ucb1
 from jaxgo.search.tree import best_move, each_node, with_room
+from jaxgo.search.utility import in_utilities
 
 # The paper's scale for Go is 1 on values from 0 to 1. Ours span twice that.
 gumbel_qtransform = functools.partial(
@@ -38,6 +39,7 @@ def gumbel(
     noise: Real[ArrayLike, "*#batch"] = 1.0,
     qtransform: Callable[[mctx.Tree, Any], Array] | None = None,
     by_rounds: bool = False,
+    score_utility: float = 0.0,
 ) -> mctx.PolicyOutput:
     """Gumbel AlphaZero's search, which improves on the policy even with a few simulations.
 
@@ -55,6 +57,8 @@ def gumbel(
         by_rounds: Evaluate the leaves of each round of sequential halving in one call, so that
             few games fill a batch; static. A game with fewer legal moves than a round has leaves
             gets fewer simulations.
+        score_utility: How much the evaluator's lead counts beside its value; static. 1 is
+            KataGo's weight. The tree's values stay win rates.
 
     Returns:
         `action`, the move to play; `action_weights`, the policy to learn; and `search_tree`.
@@ -62,7 +66,12 @@ def gumbel(
     _check(simulations)
     if considered < 1:
         raise ValueError(f"a search must consider at least 1 move, not {considered}")
-    qtransform = qtransform or gumbel_qtransform
+    of_values = qtransform or gumbel_qtransform
+
+    def of_utilities(tree: mctx.Tree, node: Any) -> Array:
+        return of_values(in_utilities(tree, node, score_utility), 0)
+
+    qtransform = of_utilities if score_utility else of_values
 
     at_root = functools.partial(
         mctx.gumbel_muzero_root_action_selection,
@@ -80,10 +89,14 @@ def gumbel(
 
     def choose(tree: mctx.Tree, width: int) -> tuple[Array, Array]:
         def at_node(node: mctx.Tree) -> tuple[Array, Array]:
-            values = qtransform(node, 0)
+            values = of_values(node, 0)
             return below(key, node, 0, 1, qtransform=lambda *_: values), values
 
-        moves, values = jax.vmap(at_node)(each_node(tree))
+        nodes = each_node(tree)
+        if score_utility:
+            every = jnp.arange(len(tree.parents), dtype=jnp.int32)
+            nodes = jax.vmap(in_utilities, (None, 0, None))(tree, every, score_utility)
+        moves, values = jax.vmap(at_node)(nodes)
         if by_rounds:
             return moves, halving.candidates(tree, values[0], width)
         return moves, at_root(key, tree, 0, qtransform=lambda *_: values[0])[None]
@@ -127,6 +140,7 @@ def puct(
     temperature: Real[ArrayLike, "*#batch"] = 0.0,
     leaves: int = 1,
     concentration: float = 10.83,
+    score_utility: float = 1.0,
 ) -> mctx.PolicyOutput:
     """AlphaZero's search. The first five arguments and the result are as in `gumbel`.
 
@@ -137,11 +151,12 @@ def puct(
             power of 1 / temperature; 0 takes the most visited.
         leaves: The positions that each game evaluates at a time; see `Search`.
         concentration: The noise's alpha, summed over the moves. AlphaZero had 361 x 0.03.
+        score_utility: As in `gumbel`.
     """
     _check(simulations)
     root_key, noise_key, search_key, move_key = jax.random.split(key, 4)
     legal = legal_moves(states)
-    search = Search(evaluate, Puct(exploration), leaves)
+    search = Search(evaluate, Puct(exploration, score_utility), leaves)
     tree = roots(search, params, root_key, states)
     if noise:
         logits = _with_noise(

@@ -5,6 +5,7 @@ compilation.
 """
 
 import dataclasses
+import functools
 import math
 from typing import TypeAlias
 
@@ -19,7 +20,7 @@ from jaxgo.go.state import State
 from jaxgo.search import arms
 from jaxgo.search.clusters import move_clusters
 from jaxgo.search.model import ILLEGAL_LOGIT
-from jaxgo.search.points import amaf_utilities, utilities
+from jaxgo.search.utility import LARGEST, amaf_utilities, has_leads, in_utilities
 
 Index: TypeAlias = Integer[Array, ""]
 
@@ -36,24 +37,35 @@ class Rule:
 
 @dataclasses.dataclass(frozen=True)
 class Puct(Rule):
-    """AlphaZero's rule: the largest Q + c P sqrt(N) / (1 + n), with Q from `puct_qtransform`."""
+    """AlphaZero's rule: the largest Q + c P sqrt(N) / (1 + n), with Q from `puct_qtransform`.
+
+    Attributes:
+        exploration: The weight of the prior, against values from 0 to 1.
+        score_utility: How much a lead counts beside a value. 1 is KataGo's weight, and 0 plays
+            only to win.
+    """
 
     exploration: float = 1.25
+    score_utility: float = 1.0
 
     def __call__(self, key: Array, tree: mctx.Tree, node: Index, depth: Index) -> Index:
+        qtransform = functools.partial(puct_qtransform, score_utility=self.score_utility)
         return mctx.muzero_action_selection(
-            key, tree, node, depth, pb_c_init=self.exploration, qtransform=puct_qtransform
+            key, tree, node, depth, pb_c_init=self.exploration, qtransform=qtransform
         )
 
 
-def puct_qtransform(tree: mctx.Tree, node: Index) -> Float32[Array, " moves"]:
+def puct_qtransform(
+    tree: mctx.Tree, node: Index, score_utility: float = 1.0
+) -> Float32[Array, " moves"]:
     """Values from 0 to 1 for `mctx.muzero_policy`, which keep it off illegal moves at any depth.
 
     An untried move is worth as much as its parent. mctx's own transforms make it worth the least,
     so that under flat priors every simulation follows the first.
     """
     tried = tree.children_visits[node] > 0
-    values = jnp.where(tried, *utilities(tree, node))
+    alone = in_utilities(tree, node, score_utility)
+    values = jnp.where(tried, alone.qvalues(0), alone.node_values[0])
     is_legal = tree.children_prior_logits[node] > ILLEGAL_LOGIT / 2
     return jnp.where(is_legal, (values + 1) / 2, ILLEGAL_LOGIT)
 
@@ -91,10 +103,10 @@ class Rave(Rule):
         wins, visits = _record(tree, node)
         seen, total = amaf_utilities(tree, node)
         # The best logit is 0 in a tree, and stands for odds of about 4 to 1.
-        hunch = 1 / (1 + jnp.exp(-1.5 - tree.children_prior_logits[node]))
+        prior_rate = 1 / (1 + jnp.exp(-1.5 - tree.children_prior_logits[node]))
         weight = self.prior + 1e-3
-        own = (wins + weight * hunch) / (visits + weight)
-        shared = ((total + seen) / 2 + weight * hunch) / (seen + weight)
+        own = (wins + weight * prior_rate) / (visits + weight)
+        shared = (_as_wins(tree, total, seen) + weight * prior_rate) / (seen + weight)
         # Silver's schedule, which minimises the squared error of the blend.
         share = seen / (seen + visits + seen * visits / (self.equivalence + 1e-3) + 1e-3)
         scores = own + share * (shared - own)
@@ -161,7 +173,12 @@ class Clustered(Rule):
 def _record(tree: mctx.Tree, node: Array) -> tuple[Array, Array]:
     """Each move's wins for the player who makes it, a tie counting half, and its visits."""
     visits = tree.children_visits[node].astype(jnp.float32)
-    return jnp.clip((utilities(tree, node)[0] + 1) / 2, 0, 1) * visits, visits
+    return _as_wins(tree, in_utilities(tree, node).qvalues(0) * visits, visits), visits
+
+
+def _as_wins(tree: mctx.Tree, total: Array, count: Array) -> Array:
+    """A sum of so many utilities, on the bandits' scale of 0 to 1 each."""
+    return jnp.clip((total / (LARGEST if has_leads(tree) else 1) + count) / 2, 0, count)
 
 
 def _best(tree: mctx.Tree, node: Array, scores: Array) -> Array:

@@ -7,6 +7,7 @@ history that is most of a state: the tree has the root's, and each node adds its
 
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ class Extra(NamedTuple):
         notes: [batch, nodes, ...], what the selection rule's `annotate` said of each position.
         root_gumbel: float32[batch, moves], for mctx's Gumbel selection.
         leads: float32[batch, nodes, 3]. The simulations through the node that gave a lead, the mean
-            of Black's, and the mean of its square. With `details`, a root's mean begins as its own.
+            of Black's, and the mean of its square. A root's mean begins as its own.
         amaf_leads: float32[batch, nodes, moves], the sum of Black's leads in those of `amaf`.
         banned_until: int32[batch, 2, moves]. Black, and White, may not try a move before the game
             has this many moves.
@@ -130,9 +131,14 @@ def with_room(roots: mctx.Tree, nodes: int) -> mctx.Tree:
     return _with_nodes(roots, jax.tree.map(widen, _nodes(roots), _blanks(roots)))
 
 
+def nodes_of(tree: mctx.Tree, take: Callable[[Array], Array]) -> mctx.Tree:
+    """One game's tree, with `take` applied to each array that has a node axis, and no others."""
+    return jax.tree.map(take, _nodes(tree))
+
+
 def each_node(tree: mctx.Tree) -> mctx.Tree:
     """One game's tree as a batch of trees of one node, which `vmap` reads with no gather."""
-    return jax.tree.map(lambda x: x[:, None], _nodes(tree))
+    return nodes_of(tree, lambda x: x[:, None])
 
 
 def bytes_per_node(tree: mctx.Tree) -> int:

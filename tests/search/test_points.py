@@ -7,6 +7,7 @@ import pytest
 
 import jaxgo
 from jaxgo import search
+from jaxgo.search import fixed
 from tests.diagrams import stones
 from tests.search.helpers import KEY, PASS, Opinion, batch, check_tree, evaluate, one_game
 
@@ -19,12 +20,33 @@ def likes_a_corner(blacks_value, key, states):
     return search.Evaluation(logits, blacks_value * mover, lead=lead * mover)
 
 
-@pytest.mark.parametrize(("value", "move"), [(1.0, 24), (-1.0, 24), (0.0, 12)])
-def test_only_a_settled_game_is_played_for_points(value, move):
-    method = search.Search(likes_a_corner, search.Puct())
+@pytest.mark.parametrize("value", [1.0, -1.0, 0.0])
+@pytest.mark.parametrize(
+    ("select", "move"),
+    [
+        (search.Puct(), 24),
+        pytest.param(search.Puct(score_utility=0), 12, marks=pytest.mark.slow),
+        pytest.param(search.Ucb1(), 24, marks=pytest.mark.slow),
+    ],
+)
+def test_a_lead_decides_among_equal_values_which_stay_win_rates(select, move, value):
+    method = search.Search(likes_a_corner, select)
     tree = method.grow(value, KEY, method.start(value, KEY, batch(""), 201), 200)
     assert search.best_move(tree)[0] == move
     assert tree.node_values[0, 0] == pytest.approx(value)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", ["walk", "grow"])
+def test_gumbel_learns_a_policy_for_points(path, monkeypatch):
+    monkeypatch.setattr(fixed, "on_accelerators", lambda tree, *ways: ways[path == "walk"](tree))
+    options = {"considered": 26, "noise": 0.0, "score_utility": 1.0}
+    found = jax.jit(lambda games: search.gumbel(likes_a_corner, 1.0, KEY, games, 64, **options))(
+        batch("")
+    )
+    assert found.action[0] == found.action_weights[0].argmax() == 24
+    assert found.search_tree.children_visits[0, 0, 24] > 1
+    assert found.search_tree.node_values[0, 0] == pytest.approx(1)
 
 
 def test_utility_plays_an_even_game_for_points():
