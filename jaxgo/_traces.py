@@ -6,6 +6,7 @@ the commands also keep its export, under a name that changes with anything that 
 
 import dataclasses
 import functools
+import gc
 import hashlib
 import json
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from jax import export
 
 from jaxgo import _sources, kernels
 from jaxgo._cache import TRACES, local_folder
+from jaxgo._compiling import unoptimised_options
 from jaxgo._files import write_atomically
 from jaxgo.go.chains import Position
 from jaxgo.go.history import History
@@ -25,10 +27,11 @@ from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
 
 _SETTINGS = ("jax_enable_x64", "jax_default_matmul_precision", "jax_threefry_partitionable")
-_UNOPTIMISED = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+_MOST_RULE_SETS = 4  # whose programs a command keeps in memory
 
 _Result = TypeVar("_Result")
 _folder: Path | None = None
+_in_memory: set[Rules] = set()
 
 
 def keep_traces() -> None:
@@ -36,6 +39,20 @@ def keep_traces() -> None:
     global _folder
     cache = local_folder()
     _folder = cache / TRACES if cache else None
+
+
+def make_room(rules: Rules) -> None:
+    """Before work under these rules. A command that has met many drops its compiled programs.
+
+    Each holds memory, and memory maps, of which Linux allows a process 65,530. Those that are
+    needed again come back from the disk. A user's own process is left alone.
+    """
+    if _folder and rules not in _in_memory and len(_in_memory) >= _MOST_RULE_SETS:
+        _in_memory.clear()
+        jax.clear_caches()
+        gc.collect()
+    if _folder:
+        _in_memory.add(rules)
 
 
 def cached_export(function: Callable[..., Any], name: str, *records: type) -> Callable[..., Any]:
@@ -82,23 +99,11 @@ def unoptimised_jit(function: Callable[..., _Result], *records: type) -> Callabl
     @functools.cache
     def jitted() -> Callable[..., Any]:
         name = f"{function.__module__}.{function.__qualname__}"
-        return jax.jit(cached_export(function, name, *records), compiler_options=_fast_compiling())
+        return jax.jit(
+            cached_export(function, name, *records), compiler_options=unoptimised_options()
+        )
 
     return functools.wraps(function)(lambda *args: jitted()(*args))
-
-
-@functools.cache
-def _fast_compiling() -> dict[str, Any]:
-    if jax.default_backend() != "cpu":
-        return {}
-    # XLA's options come and go between releases.
-    for options in ({**_UNOPTIMISED, "xla_cpu_use_fusion_emitters": False}, _UNOPTIMISED):
-        try:
-            jax.jit(lambda: None, compiler_options=options).lower().compile()
-        except (jax.errors.JaxRuntimeError, ValueError):
-            continue
-        return options
-    return {}
 
 
 def _write(path: Path, program: bytearray) -> None:

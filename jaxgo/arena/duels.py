@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxgo import search
+from jaxgo._compiling import compiled_once
 from jaxgo.go.evaluation import Evaluation, has_nan
 from jaxgo.go.moves import play
 from jaxgo.go.restarts import swap_if
@@ -36,6 +37,11 @@ class Duel(NamedTuple):
     states: State
 
 
+def _calls(key: Array, first: Side, second: Side, states: State, **_: Any) -> list[Any]:
+    return [(*side, key, states) for side in (first, second)]
+
+
+@compiled_once(_calls)
 @functools.partial(on_any_mesh, time_major=("moves",))
 def duel(
     key: Array,
@@ -108,6 +114,7 @@ def choose(
     return moves.astype(jnp.int32), has_nan(said, states)
 
 
+@jax.jit
 def random_policy(params: Any, key: Array, states: State) -> Evaluation:
     """The player `random` as an evaluator: any legal point but its own eyes. It needs no params."""
     chosen = jax.nn.one_hot(random_moves(key, states), states.rules.num_moves, dtype=jnp.float32)

@@ -1,5 +1,6 @@
 """The inputs of KataGo's networks from model version 8 on: 22 planes and 19 global values."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -38,6 +39,7 @@ from jaxgo.go.state import (
     require_one_game,
     stones_of,
     to_play,
+    with_simple_ko,
 )
 
 SPATIAL, GLOBAL = 22, 19
@@ -64,6 +66,23 @@ class RuleFlags(NamedTuple):
             tax=("none", "seki", "all").index(rules.tax),
             friendly=not is_tromp_taylor,
         )
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class _Flagged(State):
+    flags: RuleFlags | None = None
+
+
+def with_flags(states: State) -> State:
+    """A batch for `katago_planes` alone, with the rules for ko, scoring and the tax as data."""
+    flags = jax.tree.map(
+        lambda flag: jnp.full(states.end.shape, flag, jnp.asarray(flag).dtype),
+        RuleFlags.of(states.rules),
+    )
+    plain = with_simple_ko(states)
+    rules = dataclasses.replace(plain.rules, scoring="area", tax="none")
+    return _Flagged(**vars(plain) | {"rules": rules}, flags=flags)
 
 
 @functools.partial(jax.jit, static_argnames=("strict_life", "ladder_limit"))
@@ -101,6 +120,7 @@ def katago_planes(
     """
     require_one_game(state)
     rules, grid, position = state.rules, grid_of(state), position_of(state)
+    flags = getattr(state, "flags", None) if flags is None else flags
     is_by_area = flags is not None or rules.scoring == "area"
     flags = jax.tree.map(jnp.asarray, RuleFlags.of(rules) if flags is None else flags)
     territory, tax = jnp.asarray(flags.territory), jnp.asarray(flags.tax)

@@ -104,11 +104,14 @@ def _compiled(graph: Graph, dtype: Any) -> tuple[Evaluate, Evaluate, Any]:
 
 @functools.lru_cache(64)
 def _functions(graph: Graph, dtype: DTypeLike) -> tuple[Evaluate, Evaluate, Any]:
+    # A search then traces them once, however often it calls them.
     @on_any_mesh
+    @jax.jit(inline=True)
     def plain(params: Any, key: Array, states: State) -> Evaluation:
         return evaluate_network(merge(graph, params, dtype), states, None, dtype)
 
     @on_any_mesh
+    @jax.jit(inline=True)
     def turned(params: Any, key: Array, states: State) -> Evaluation:
         symmetries = random_symmetries(key, states)
         return evaluate_network(merge(graph, params, dtype), states, symmetries, dtype)

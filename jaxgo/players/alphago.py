@@ -98,7 +98,8 @@ def _alphago(
 
     search = Search(mixed, Puct(exploration), 1 if leaves is None else leaves)
     lanes = _LANES if leaves is None else 1
-    player: Player = SearchPlayer(search, parts, simulations or _SIMULATIONS, lanes)
+    name = repr((mixed, komi))
+    player: Player = SearchPlayer(search, parts, simulations or _SIMULATIONS, lanes, name)
     if not simulations:
         alone = Mixed(policy_shape, None, 0), Parts(parts.policy, None, None)
         player = OneCall(functools.partial(_drawn, *alone, temperature), player)

@@ -14,7 +14,7 @@ _Playouts = Literal["light", "heavy"]
 
 def _player(select: search.Select, playouts: str, simulations: int) -> Player:
     rollouts = search.Rollouts(heavy=playouts == "heavy", amaf=isinstance(select, search.Rave))
-    return SearchPlayer(search.Search(rollouts, select), None, simulations, _LANES)
+    return SearchPlayer(search.Search(rollouts, select), None, simulations, _LANES, repr(rollouts))
 
 
 @kind("uct")

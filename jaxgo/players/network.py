@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import jax
@@ -11,12 +12,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgo import _tensors
+from jaxgo._compiling import compiled_once
 from jaxgo._fingerprint import fingerprint
 from jaxgo._tensors import shipped
+from jaxgo.features.katago import with_flags
 from jaxgo.go.evaluation import has_nan
 from jaxgo.go.rules import Rules, require_one_size
 from jaxgo.go.setup import new_game
-from jaxgo.go.state import State
+from jaxgo.go.state import State, with_simple_ko
 from jaxgo.players._mixing import check_mixing, mixed_leaf
 from jaxgo.players.base import OneCall, Player, Ranking
 from jaxgo.players.searching import SearchPlayer
@@ -90,12 +93,24 @@ def from_weights(
     network = functools.cache(functools.partial(_loaded, name, profile))
     is_deferred = name in shipped() and not profile
     evaluate, params = (_deferred(name), None) if is_deferred else _evaluator(network())
-    search = search or ("points" if kind_of(name) == "katago" else "puct")
-    player = _searching(evaluate, params, simulations, search, exploration, mixing, leaves)
-    player.network = network
+    is_katago = kind_of(name) == "katago"
+    search = search or ("points" if is_katago else "puct")
     with open(_tensors.locate(name), "rb") as file:
-        player.fingerprint = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    options = simulations, search, exploration, mixing, leaves
+    player = _searching(evaluate, params, *options, with_flags if is_katago else _by_count, digest)
+    player.network, player.fingerprint = network, digest
     return player
+
+
+def _whole(states: State) -> State:
+    return states
+
+
+def _by_count(states: State) -> State:
+    """The planes of our own residual networks show what ko and suicide ban, but not the rules."""
+    states = with_simple_ko(states)
+    return states.replace(rules=dataclasses.replace(states.rules, suicide=False))
 
 
 def _searching(
@@ -106,6 +121,8 @@ def _searching(
     exploration: float | None,
     mixing: float,
     leaves: int | None,
+    view: Callable[[State], State] = _whole,
+    name: str = "",
 ) -> Player:
     is_capped = simulations is not None
     simulations = _SIMULATIONS if simulations is None else operator.index(simulations)
@@ -115,14 +132,15 @@ def _searching(
         raise ValueError(f"search must be puct, points or gumbel, not {search!r}")
     check_mixing(mixing)
     if mixing and simulations:
-        evaluate = _WithRollouts(evaluate, mixing)
+        evaluate, view = _WithRollouts(evaluate, mixing), _whole
+        name = name and f"{name} with {mixing} of a rollout"
         params = params, patterns.load(patterns.SHIPPED)
     rule: Any = Utility if search == "points" else Puct
     select = rule() if exploration is None else rule(exploration)
-    searched = ConservativePass(evaluate)
+    searched = ConservativePass(evaluate, view)
     puct = Search(searched, select, 1 if leaves is None else leaves, details=True)
     lanes = _LANES if leaves is None else 1
-    player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes)
+    player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes, name)
     player.weighs_passing = True
     if simulations == 0 or search == "gumbel":
         # A Gumbel search's schedule of visits cannot be cut short.
@@ -209,7 +227,7 @@ def _deferred(name: str) -> Evaluate:
     return evaluate
 
 
-@jax.jit(static_argnums=(0, 1))
+@compiled_once(lambda **_: [])  # The evaluator closes over nothing that changes.
 def _rank(evaluate: Evaluate, simulations: int, params: Any, key: Array, states: State) -> Ranking:
     if not simulations:
         said = Evaluation.of(evaluate(params, key, states))

@@ -5,7 +5,7 @@ import functools
 import math
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,13 +13,14 @@ import mctx
 import numpy as np
 from jax import Array
 
-from jaxgo._traces import cached_export, unoptimised_jit
+from jaxgo._traces import unoptimised_jit
 from jaxgo.go.evaluation import refuse_nan
+from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one, describe
 from jaxgo.search import Search, Utility, bounded_move, variations
+from jaxgo.search.stepping import Stepper
 from jaxgo.search.summaries import mean_owners, median_leads
-from jaxgo.search.tree import Extra, keep_subtree, with_room
 
 _SLICE = 0.02  # seconds between two looks at the clock
 _TREE_BYTES = 1 << 28  # for one game's tree, unless the simulations asked for need more
@@ -36,18 +37,22 @@ class SearchPlayer(Player):
         params: Passed to its evaluator.
         simulations: How many for a move.
         lanes: The evaluator's best batch. Fewer games than this make it up with more leaves each.
+        evaluator: Fixes what the evaluator computes, given `params`, so that traces can be kept.
     """
 
     uses_endgame = True
 
-    def __init__(self, search: Search, params: Any, simulations: int, lanes: int = 1) -> None:
+    def __init__(
+        self, search: Search, params: Any, simulations: int, lanes: int = 1, evaluator: str = ""
+    ) -> None:
         most = Player.most_simulations
         if not 1 <= simulations <= most:
             raise ValueError(f"simulations go from 1 to {most}, not {simulations}")
-        self._search, self._params = search, params
+        self._search, self._params, self._evaluator = search, params, evaluator
         self._simulations, self._lanes = simulations, lanes
         self._read = _read_by_bounds if isinstance(search.select, Utility) else _read_by_visits
         self._tree: mctx.Tree | None = None
+        self._rules: Rules | None = None  # of that tree
         self._avoided: np.ndarray | None = None
 
     def rank(self, key: Array, states: State) -> Ranking:
@@ -57,30 +62,28 @@ class SearchPlayer(Player):
         return _thoughts(self._grown(key, states), self._read)
 
     def think(self, key: Array, state: State, *, endless: bool = False) -> Iterator[Thought]:
-        search, states = self._search_for(1), batch_of_one(state)
-        roots, widen, keep, grow = _compiled(search, self._nodes(state), self.identity)
+        search = self._search_for(1)
+        stepper = Stepper(search, self._params, batch_of_one(state), self._evaluator)
         # The tree is updated in place, so it must not be kept if a step fails.
         tree, self._tree = self._tree, None
+        if self._rules != state.rules or self._avoided is not None:
+            tree, self._rules = None, state.rules
         # The same shapes with and without bans, so that a GUI's first ban compiles nothing.
         none = np.zeros((2, state.rules.num_moves), np.int32)
         depths = none if self._avoided is None else self._avoided.astype(np.int32)
-        root = roots(self._params, key, states, depths[None])
-        if tree is None or tree.embeddings.rules != state.rules or self._avoided is not None:
-            tree = widen(root)
-        else:
-            tree = keep(tree, root)
+        tree = stepper.start(key, self._nodes(state), depths[None], tree)
         left = min(self.most_simulations, Player.most_simulations) if endless else self._simulations
-        steps, thought = 1, _thoughts(self._sound(tree), self._read)[0]
         while True:
+            thought = _thoughts(self._sound(tree), self._read)[0]
             self._tree = tree
             yield thought
-            if not left:
+            if left <= 0:
                 return
-            self._tree, began = None, time.monotonic()
-            count = min(left, steps * search.leaves)
-            tree = grow(self._params, key, tree, np.int32(count), np.int32(left))
-            left, thought = left - count, _thoughts(self._sound(tree), self._read)[0]
-            steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
+            self._tree, deadline = None, time.monotonic() + _SLICE
+            while left > 0:
+                tree, left = stepper.step(key, tree, np.int32([left])), left - search.leaves
+                if time.monotonic() > deadline:
+                    break
 
     def avoid(self, depths: np.ndarray | None) -> None:
         if self._avoided is not None:
@@ -93,15 +96,13 @@ class SearchPlayer(Player):
     def analyst(self) -> Player:
         return self
 
-    def _steps_for(self, states: State) -> "_Steps":
-        return _compiled(self._search_for(len(states.end)), self._simulations + 1, self.identity)
-
     def _grown(self, key: Array, states: State) -> mctx.Tree:
-        steps = self._steps_for(states)
-        root_key, key = jax.random.split(key)
-        tree = steps.widen(steps.roots(self._params, root_key, states, None))
-        wanted = np.where(np.asarray(states.end), 0, self._simulations).astype(np.int32)
-        return self._sound(steps.grow(self._params, key, tree, wanted, np.int32(0)))
+        search = self._search_for(len(states.end))
+        stepper = Stepper(search, self._params, states, self._evaluator)
+        tree, is_live = stepper.start(key, self._simulations + 1), np.asarray(states.end) == 0
+        for left in range(self._simulations * is_live.any(), 0, -search.leaves):
+            tree = stepper.step(key, tree, np.int32(left * is_live))
+        return self._sound(tree)
 
     def _sound(self, tree: mctx.Tree) -> mctx.Tree:
         refuse_nan(tree.extra_data.has_nan, describe(self))
@@ -115,35 +116,6 @@ class SearchPlayer(Player):
     def _nodes(self, state: State) -> int:
         each = sum(x.nbytes for x in jax.tree.leaves(state)) + 33 * state.rules.num_moves
         return max(min(_TREE_BYTES // each, _MOST_NODES), 2 * self._simulations + 1)
-
-
-class _Steps(NamedTuple):
-    """`Search`'s methods, cut so that the evaluator is compiled into only two of them."""
-
-    roots: Callable[..., mctx.Tree]
-    widen: Callable[..., mctx.Tree]
-    keep: Callable[..., mctx.Tree]
-    grow: Callable[..., mctx.Tree]
-
-
-@functools.lru_cache(maxsize=32)
-def _compiled(search: Search, nodes: int, identity: str) -> _Steps:
-    def roots(params: Any, key: Array, states: State, avoid: Array | None) -> mctx.Tree:
-        return search.start(params, key, states, 1, avoid)
-
-    def widen(root: mctx.Tree) -> mctx.Tree:
-        return with_room(root, nodes)
-
-    def grow(params: Any, key: Array, tree: mctx.Tree, count: Array, turn: Array) -> mctx.Tree:
-        return search.grow(params, jax.random.fold_in(key, turn), tree, count)
-
-    def jit(step: Callable[..., mctx.Tree], **options: Any) -> Callable[..., mctx.Tree]:
-        name = repr((identity, step.__name__, search.leaves, nodes))
-        step = cached_export(step, name, mctx.Tree, Extra) if identity else step
-        return jax.jit(step, **options)
-
-    keep = jit(keep_subtree, donate_argnums=0)
-    return _Steps(jit(roots), jit(widen), keep, jit(grow, donate_argnums=2))
 
 
 def _thoughts(tree: mctx.Tree, read: _Read) -> list[Thought]:

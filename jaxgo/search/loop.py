@@ -20,10 +20,21 @@ from jaxtyping import Integer
 from jaxgo.go import history
 from jaxgo.go.batching import stage
 from jaxgo.go.evaluation import Evaluation
+from jaxgo.go.moves import play, play_if
 from jaxgo.go.rules import BLACK
 from jaxgo.go.sharding import on_any_mesh, varying
-from jaxgo.go.state import State, legal_moves, to_play, with_entries
-from jaxgo.search.model import Evaluate, evaluate_root, evaluate_step, judges_endings, mask_logits
+from jaxgo.go.state import State, legal_moves, part_with_entries, to_play, with_entries
+from jaxgo.search.model import (
+    Evaluate,
+    asked,
+    judged,
+    judges_endings,
+    mask_logits,
+    step_output,
+    tamed,
+    value_of,
+    with_endings,
+)
 from jaxgo.search.tree import Extra, entered, keep_subtree, lone_nodes, nodes_used, with_room
 
 # (key, one game's tree, node, depth) -> the move to follow: mctx's selection functions fit.
@@ -78,13 +89,8 @@ class Search:
         """
         if operator.index(nodes) < 1:
             raise ValueError(f"a tree needs at least 1 node, not {nodes}")
-        until = None
-        if avoid is not None:
-            if jnp.shape(avoid) != (shape := (*states.end.shape, 2, states.rules.num_moves)):
-                raise ValueError(f"avoid must have shape {shape}, not {jnp.shape(avoid)}")
-            avoid = jnp.asarray(avoid, jnp.int32)
-            until = jnp.where(avoid > 0, avoid + states.move_number[:, None, None], 0)
-        return _with_room(_roots(self, params, key, states, until), operator.index(nodes))
+        roots = _roots(self, params, key, states, bans(states, avoid))
+        return _with_room(roots, operator.index(nodes))
 
     @on_any_mesh
     def grow(
@@ -109,13 +115,21 @@ class Search:
         return _keep_subtree(tree, _roots(self, params, key, states, tree.extra_data.banned_until))
 
 
-class _Growing(NamedTuple):
+class Root(NamedTuple):
+    """Positions to search from. `noise` changes their logits."""
+
+    key: Array
+    states: State
+    noise: Callable[[Array], Array] | None = None
+
+
+class Growing(NamedTuple):
     tree: mctx.Tree
     used: Array
     lines: Any  # under superko, a history for each leaf of each game, which its descent rewrites
 
 
-class _Leaves(NamedTuple):
+class Leaves(NamedTuple):
     """Where descents ended: int32[batch], or [batch, leaves]. The tree's size means no node."""
 
     parent: Array
@@ -131,49 +145,159 @@ class _Sample(NamedTuple):
     lead: Array | None
 
 
+def bans(states: State, avoid: ArrayLike | None) -> Array | None:
+    """A tree's `banned_until`, from the `avoid` of `Search.start`."""
+    if avoid is None:
+        return None
+    if jnp.shape(avoid) != (shape := (*states.end.shape, 2, states.rules.num_moves)):
+        raise ValueError(f"avoid must have shape {shape}, not {jnp.shape(avoid)}")
+    avoid = jnp.asarray(avoid, jnp.int32)
+    return jnp.where(avoid > 0, avoid + states.move_number[:, None, None], 0)
+
+
 def roots(
     search: Search, params: Any, key: Array, states: State, banned_until: Array | None = None
 ) -> mctx.Tree:
     """Trees of one node."""
-    at_root = getattr(search.evaluate, "at_root", search.evaluate)
-    root, found = evaluate_root(at_root, params, key, states)
+    found = asked(getattr(search.evaluate, "at_root", search.evaluate), params, key, states)
+    found = tamed(with_endings(search.evaluate, states, found), states)
+    return plant(search, states, found, banned_until)
+
+
+def plant(
+    search: Search, states: State, found: Evaluation, banned_until: Array | None = None
+) -> mctx.Tree:
+    """`roots`, for positions that have been `judged`."""
     extra = _blank_extra(found)._replace(notes=_notes(search, states), banned_until=banned_until)
+    value = value_of(found)
     if search.details:
-        extra = extra._replace(squares=root.value**2, owners=_owners(states, found))
+        extra = extra._replace(squares=value**2, owners=_owners(states, found))
     if extra.leads is not None and found.lead is not None:
         lead = found.lead * to_play(states).astype(jnp.float32)
         extra = extra._replace(leads=extra.leads.at[:, 1].set(lead))
-    return lone_nodes(states, _unbanned(found.logits, states, banned_until), root.value, extra)
+    return lone_nodes(states, _unbanned(found.logits, states, banned_until), value, extra)
+
+
+def unevaluated(search: Search, params: Any, root: Root, nodes: int) -> mctx.Tree:
+    """Trees with room for `nodes`, whose roots await `with_roots`."""
+    at_root = getattr(search.evaluate, "at_root", search.evaluate)
+    like = jax.eval_shape(lambda: tamed(asked(at_root, params, root.key, root.states), root.states))
+    blank = varying((jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), like), root.states))[0]
+    return with_room(plant(search, root.states, blank), nodes)
+
+
+def with_roots(search: Search, params: Any, root: Root, tree: mctx.Tree) -> mctx.Tree:
+    """`unevaluated` trees, with their roots evaluated."""
+    lone = roots(search, params, root.key, root.states)
+    return _store_roots(tree, lone, root.noise, jnp.bool_(True))
+
+
+def _store_roots(tree: mctx.Tree, lone: mctx.Tree, noise: Any, wanted: Array) -> mctx.Tree:
+    (games, size), logits = tree.parents.shape, lone.children_prior_logits[:, 0]
+    if noise:
+        logits = lax.cond(wanted, noise, lambda logits: logits, logits)
+    at = jnp.arange(games, dtype=jnp.int32), jnp.where(wanted, 0, size).astype(jnp.int32)
+    extra, new = tree.extra_data, lone.extra_data
+    return tree.replace(
+        raw_values=_put(tree.raw_values, at, lone.raw_values[:, 0]),
+        node_values=_put(tree.node_values, at, lone.node_values[:, 0]),
+        children_prior_logits=_put(tree.children_prior_logits, at, logits),
+        extra_data=extra._replace(
+            leads=None if new.leads is None else _put(extra.leads, at, new.leads[:, 0]),
+            has_nan=extra.has_nan | (new.has_nan & wanted),
+        ),
+    )
 
 
 def simulate(
-    search: Search, params: Any, key: Array, tree: mctx.Tree, simulations: ArrayLike
+    search: Search,
+    params: Any,
+    key: Array,
+    tree: mctx.Tree,
+    simulations: ArrayLike,
+    root: Root | None = None,
 ) -> mctx.Tree:
-    """`Search.grow`, not compiled. With one leaf a step it splits its keys as mctx does."""
+    """`Search.grow`, not compiled. With one leaf a step it splits its keys as mctx does.
+
+    Given a `root`, the trees are `unevaluated`. The roots are then the loop's first leaves, so that
+    the program holds one copy of the evaluator.
+    """
+    if root and (hasattr(search.evaluate, "at_root") or search.leaves > 1):
+        tree, root = with_roots(search, params, root, tree), None
     games = len(tree.parents)
     if jnp.shape(simulations) not in ((), (games,)):
         raise ValueError(f"expected 1 or {games} simulation counts, not {jnp.shape(simulations)}")
     wanted = jnp.broadcast_to(simulations, (games,))
+    averages = judges_endings(search.evaluate, tree.embeddings.rules)
 
-    def step(number: Array, carry: tuple[_Growing, Array]) -> tuple[_Growing, Array]:
+    def step(number: Array, carry: tuple[Growing, Array]) -> tuple[Growing, Array]:
         growing, key = carry
-        key, descent_key, leaf_key = jax.random.split(key, 3)
-        keys = jax.random.split(descent_key, search.leaves * games)
-        keys = keys.reshape(search.leaves, games, *keys.shape[1:])
-        lanes = jnp.arange(search.leaves, dtype=jnp.int32)
-        (tree, used, lines), leaves = lax.scan(
-            lambda growing, lane: _descend(search, growing, *lane),
-            growing,
-            (lanes, keys, (number * search.leaves + lanes)[:, None] < wanted[None]),
-        )
-        leaves = jax.tree.map(jnp.transpose, leaves)
-        tree, lines, sample = _expand(search, params, leaf_key, tree, lines, leaves)
-        return _Growing(_back_up(tree, leaves, sample), used, lines), key
+        next_key, descent_key, leaf_key = jax.random.split(key, 3)
+        is_first = number < 0
+        left = jnp.where(is_first, 0, wanted - number * search.leaves)
+        (tree, used, _), leaves, parents = descend(search, descent_key, growing, left)
+        if root:
+            states = jax.vmap(play_if, (0, 0, None))(parents, leaves.move.ravel(), ~is_first)
+            next_key, leaf_key = _first_if(is_first, (key, root.key), (next_key, leaf_key))
+        else:
+            states = jax.vmap(play)(parents, leaves.move.ravel())
+        found = judged(search.evaluate, params, leaf_key, states)
+        tree = back_up(search, tree, leaves, parents, states, found, averages)
+        if root:
+            tree = _store_roots(tree, plant(search, states, found), root.noise, is_first)
+        return Growing(tree, used, part_with_entries(states)[1]), next_key
 
-    lines = jax.tree.map(lambda x: jnp.repeat(x, search.leaves, 0), tree.extra_data.history)
     steps = -(-wanted.max() // search.leaves)
-    start = varying(_Growing(tree, nodes_used(tree), lines)), key
-    return lax.fori_loop(0, steps, step, start)[0].tree
+    start = varying(Growing(tree, nodes_used(tree), lines_of(search, tree))), key
+    return lax.fori_loop(jnp.asarray(-1 if root else 0, steps.dtype), steps, step, start)[0].tree
+
+
+def _first_if(condition: Array, first: Any, second: Any) -> Any:
+    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), first, second)
+
+
+def lines_of(search: Search, tree: mctx.Tree) -> Any:
+    """The root's history, for each leaf of a step."""
+    return jax.tree.map(lambda x: jnp.repeat(x, search.leaves, 0), tree.extra_data.history)
+
+
+def descend(
+    search: Search, key: Array, growing: Growing, left: Array
+) -> tuple[Growing, Leaves, State]:
+    """Find a step's leaves, at most `left` in each game, and the positions just before them."""
+    games = len(left)
+    keys = jax.random.split(key, search.leaves * games)
+    keys = keys.reshape(search.leaves, games, *keys.shape[1:])
+    lanes = jnp.arange(search.leaves, dtype=jnp.int32)
+    growing, leaves = lax.scan(
+        lambda growing, lane: _descend(search, growing, *lane),
+        growing,
+        (lanes, keys, lanes[:, None] < left[None]),
+    )
+    leaves = jax.tree.map(jnp.transpose, leaves)
+    game = lax.broadcasted_iota(jnp.int32, leaves.node.shape, 0)
+    # A game with no leaf to find shows its root.
+    nodes = jnp.where(leaves.parent < growing.tree.parents.shape[1], leaves.parent, 0)
+    parents = _fetch(growing.tree.embeddings, game.ravel(), nodes.ravel())
+    return growing, leaves, with_entries(parents, growing.lines)
+
+
+def back_up(
+    search: Search,
+    tree: mctx.Tree,
+    leaves: Leaves,
+    parents: State,
+    states: State,
+    found: Evaluation,
+    averages: bool,
+) -> mctx.Tree:
+    """Store the leaves as `judged`, and count them in the nodes above.
+
+    It `averages` a finished game's results where each visit judges the dead stones anew.
+    """
+    output = step_output(parents, states, found)
+    tree, sample = _store(search, tree, leaves, states, found, output, averages)
+    return _count_above(tree, leaves, sample)
 
 
 _roots = jax.jit(roots, static_argnums=0)
@@ -219,14 +343,14 @@ def _unbanned(logits: Array, states: State, until: Array | None) -> Array:
 
 
 def _descend(
-    search: Search, growing: _Growing, lane: Array, keys: Array, wanted: Array
-) -> tuple[_Growing, _Leaves]:
+    search: Search, growing: Growing, lane: Array, keys: Array, wanted: Array
+) -> tuple[Growing, Leaves]:
     """Follow the selection rule to a new, finished or unevaluated position, and give it a node."""
     tree, used, lines = growing
     games, size = tree.parents.shape
     game = jnp.arange(games, dtype=jnp.int32)
 
-    def choose(keys: Array, tree: mctx.Tree, at: _Leaves, going: Array, depth: Array) -> Any:
+    def choose(keys: Array, tree: mctx.Tree, at: Leaves, going: Array, depth: Array) -> Any:
         node = jnp.where(going, at.node, 0)
         move = jax.vmap(search.select, (0, 0, 0, None))(keys, tree, node, depth).astype(jnp.int32)
         edges = (
@@ -239,13 +363,13 @@ def _descend(
         ends = (visits > 0) & (discount == 0)
         deeper = going & (child >= 0) & ~ends & (tree.node_visits[game, child] > 0)
         at = jax.tree.map(
-            lambda new, old: jnp.where(going, new, old), _Leaves(node, move, child), at
+            lambda new, old: jnp.where(going, new, old), Leaves(node, move, child), at
         )
         count = visits.astype(jnp.float32)
         with_loss = (value * count + _LOSS) / (count + 1)
         return at, deeper, (visits + 1, with_loss, jnp.where(ends, 0.0, -1.0).astype(jnp.float32))
 
-    def level(carry: tuple[mctx.Tree, _Leaves, Any, Array, Array, Array]) -> tuple[Any, ...]:
+    def level(carry: tuple[mctx.Tree, Leaves, Any, Array, Array, Array]) -> tuple[Any, ...]:
         tree, at, lines, going, keys, depth = carry
         keys, now = jax.vmap(jax.random.split, out_axes=1)(keys)
         at, deeper, (visits, value, discount) = choose(now, tree, at, going, depth)
@@ -263,32 +387,33 @@ def _descend(
             lines = history.write(lines, line, number, entry, deeper)
         return tree, at, lines, deeper, keys, depth + 1
 
-    top = _Leaves(jnp.full_like(used, size), jnp.zeros_like(used), jnp.zeros_like(used))
+    top = Leaves(jnp.full_like(used, size), jnp.zeros_like(used), jnp.zeros_like(used))
     start = (tree, top, lines, wanted, keys, jnp.int32(0))
     tree, at, lines, *_ = lax.while_loop(lambda carry: carry[3].any(), level, varying(start))
     is_new = wanted & (at.node < 0) & (used < size)
     node = jnp.where(is_new, used, jnp.where(wanted & (at.node >= 0), at.node, size))
     index = _put(tree.children_index, (game, jnp.where(is_new, at.parent, size), at.move), used)
-    return _Growing(tree.replace(children_index=index), used + is_new, lines), at._replace(
-        node=node
-    )
+    return Growing(tree.replace(children_index=index), used + is_new, lines), at._replace(node=node)
 
 
-def _expand(
-    search: Search, params: Any, key: Array, tree: mctx.Tree, lines: Any, leaves: _Leaves
-) -> tuple[mctx.Tree, Any, _Sample]:
-    """Evaluate the leaves and store the new ones."""
+def _store(
+    search: Search,
+    tree: mctx.Tree,
+    leaves: Leaves,
+    states: State,
+    said: Evaluation,
+    found: mctx.RecurrentFnOutput,
+    averages: bool,
+) -> tuple[mctx.Tree, _Sample]:
     shape = leaves.node.shape
     game = lax.broadcasted_iota(jnp.int32, shape, 0)
-    parents = with_entries(_fetch(tree.embeddings, game.ravel(), leaves.parent.ravel()), lines)
-    found, states, said = evaluate_step(search.evaluate, params, key, leaves.move.ravel(), parents)
     extra = tree.extra_data
     until = _fetch(extra.banned_until, game.ravel())
     found = found.replace(prior_logits=_unbanned(found.prior_logits, states, until))
     has_lead = said.lead is not None and extra.leads is not None
     lead = said.lead * to_play(states).astype(jnp.float32) if has_lead else None  # type: ignore[operator]
     owners = None if extra.owners is None else _owners(states, said)
-    notes, (states, entries, lines) = _notes(search, states), entered(states)
+    notes, (states, entries, _) = _notes(search, states), entered(states)
     found, states, entries, sample, notes, owners = jax.tree.map(
         lambda x: x.reshape(*shape, *x.shape[1:]),
         (found, states, entries, _Sample(found.value, said.played, lead), notes, owners),
@@ -299,8 +424,7 @@ def _expand(
 
     edge, reward = (game, leaves.parent, leaves.move), found.reward
     is_nan = jnp.isnan(said.value).reshape(shape)
-    if judges_endings(search.evaluate, states.rules):
-        # Each visit judges the dead stones anew, so a finished game is worth the mean.
+    if averages:
         before, visits = (
             _fetch(tree.children_rewards, *edge),
             _fetch(tree.node_visits, game, leaves.node),
@@ -322,7 +446,7 @@ def _expand(
             owners=extra.owners if owners is None else store(extra.owners, owners),
         ),
     )
-    return tree, lines, sample
+    return tree, sample
 
 
 @stage
@@ -331,7 +455,7 @@ def _fetch(tables: Any, *at: Array) -> Any:
     return jax.tree.map(lambda x: x.at[at].get(mode="clip"), tables)
 
 
-def _back_up(tree: mctx.Tree, leaves: _Leaves, sample: _Sample) -> mctx.Tree:
+def _count_above(tree: mctx.Tree, leaves: Leaves, sample: _Sample) -> mctx.Tree:
     """Carry each sample to the root, a level a turn."""
     size = tree.parents.shape[1]
     game = lax.broadcasted_iota(jnp.int32, leaves.node.shape, 0)

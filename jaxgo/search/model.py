@@ -31,8 +31,8 @@ _DEAD = -0.2  # a stone's ownership; a head that never learned stays above it
 @on_any_mesh
 def root_output(evaluate: Evaluate, params: Any, key: Array, states: State) -> mctx.RootFnOutput:
     """The root for mctx's policies. Give them `invalid_actions=~legal_moves(states)` too."""
-    root, said = evaluate_root(evaluate, params, key, states)
-    return _with_nan(root, said)
+    found = judged(evaluate, params, key, states)
+    return mctx.RootFnOutput(prior_logits=found.logits, value=found.value, embedding=states)
 
 
 def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
@@ -47,45 +47,91 @@ def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
         params: Any, key: Array, moves: Array, states: State
     ) -> tuple[mctx.RecurrentFnOutput, State]:
         output, after, said = evaluate_step(evaluate, params, key, moves, states)
-        return _with_nan(output, said), after
+        # mctx's trees have no flag for an evaluator's NaN, so there it shows in the values.
+        return output.replace(value=jnp.where(jnp.isnan(said.value), jnp.nan, output.value)), after
 
     return step
 
 
-def evaluate_root(
-    evaluate: Evaluate, params: Any, key: Array, states: State
-) -> tuple[mctx.RootFnOutput, Evaluation]:
-    """`root_output`, and all that the evaluator said. That has NaN for a value where it erred."""
-    found = _evaluated(evaluate, params, key, states)
-    result = _ending(evaluate, states, found)[0] * _mover(states)
-    value = jnp.where(is_over(states), result, _finite(found.value))
-    return mctx.RootFnOutput(prior_logits=found.logits, value=value, embedding=states), found
+def calls_evaluator(evaluate: Evaluate, params: Any, key: Array, states: State, **_: Any) -> Any:
+    """For `compiled_once`, of a function that takes these arguments."""
+    return [(evaluate, params, key, states)]
+
+
+def judged(evaluate: Evaluate, params: Any, key: Array, states: State) -> Evaluation:
+    """What a search knows of positions: the evaluator's opinion, or a finished game's count."""
+    return tamed(with_endings(evaluate, states, asked(evaluate, params, key, states)), states)
+
+
+def asked(evaluate: Evaluate, params: Any, key: Array, states: State) -> Evaluation:
+    """The evaluator's own results, with their shapes checked."""
+    if states.end.ndim != 1:
+        raise ValueError(f"a search takes a batch of games, not shape {states.end.shape}")
+    found, one = Evaluation.of(evaluate(params, key, states)), states.end.shape
+    moves = (*one, states.rules.num_moves)
+    if (found.logits.shape, found.value.shape) != (moves, one):
+        raise ValueError(
+            f"evaluate must return logits {moves} and values {one}, "
+            f"not {found.logits.shape} and {found.value.shape}"
+        )
+    for name, shape in (("lead", one), ("ownership", (*one, *states.rules.size))):
+        if (given := getattr(found, name)) is not None and given.shape != shape:
+            raise ValueError(f"evaluate must return {name} of shape {shape}, not {given.shape}")
+    value, lead = jax.tree.map(lambda x: x.astype(jnp.float32), (found.value, found.lead))
+    return dataclasses.replace(found, value=value, lead=lead)
+
+
+def with_endings(evaluate: Evaluate, states: State, found: Evaluation) -> Evaluation:
+    """Finished games get their true values and leads."""
+    over, count = is_over(states), functools.partial(_ending, evaluate)
+    ended = states, found if judges_endings(evaluate, states.rules) else None
+    is_cheap = ended[1] is None and states.rules.tax == "none"
+    if is_cheap and kernels.fit(grid_of(states).words, states):
+        result, lead = count(*ended)  # sooner done than asked about
+    else:
+        # Most steps end no game, and need no count.
+        result, lead = lax.cond(over.any(), count, lambda games, _: (games.komi * 0,) * 2, *ended)
+    return dataclasses.replace(
+        found,
+        value=jnp.where(over, result * _mover(states), found.value),
+        lead=None if found.lead is None else jnp.where(over, lead * _mover(states), found.lead),
+    )
+
+
+def tamed(found: Evaluation, states: State) -> Evaluation:
+    """Finite results, with illegal moves masked. The value is NaN where the evaluator gave one."""
+    return Evaluation(
+        mask_logits(found.logits, legal_moves(states)),
+        jnp.where(has_nan(found, states), jnp.nan, _finite(found.value)),
+        None if found.played is None else found.played.astype(jnp.int8),
+        None if found.lead is None else _finite(found.lead, largest=1e5),
+        found.ownership,
+    )
+
+
+def value_of(found: Evaluation) -> Array:
+    """A `judged` position's, for a tree."""
+    return jnp.nan_to_num(found.value)
+
+
+def step_output(before: State, after: State, found: Evaluation) -> mctx.RecurrentFnOutput:
+    """What mctx makes of moves that led to positions so `judged`."""
+    over, value = is_over(after), value_of(found)
+    return mctx.RecurrentFnOutput(
+        reward=jnp.where(over & ~is_over(before), value * _mover(after) * _mover(before), 0),
+        discount=over.astype(jnp.float32) - 1,
+        prior_logits=found.logits,
+        value=jnp.where(over, 0, value),
+    )
 
 
 def evaluate_step(
     evaluate: Evaluate, params: Any, key: Array, moves: Array, states: State
 ) -> tuple[mctx.RecurrentFnOutput, State, Evaluation]:
-    """A step of `recurrent_fn`, and what the evaluator said, with finished games' true leads."""
+    """A step of `recurrent_fn`, and the positions as `judged`."""
     after = jax.vmap(play)(states, moves)
-    found = _evaluated(evaluate, params, key, after)
-    over = is_over(after)
-    rules = states.rules
-    count = functools.partial(_ending, evaluate)
-    ended = after, found if judges_endings(evaluate, rules) else None
-    if ended[1] is None and rules.tax == "none" and kernels.fit(grid_of(after).words, after):
-        result, lead = count(*ended)  # sooner done than asked about
-    else:
-        # Most steps end no game, and need no count.
-        result, lead = lax.cond(over.any(), count, lambda games, _: (games.komi * 0,) * 2, *ended)
-    output = mctx.RecurrentFnOutput(
-        reward=jnp.where(over & ~is_over(states), result * _mover(states), 0),
-        discount=over.astype(jnp.float32) - 1,
-        prior_logits=found.logits,
-        value=jnp.where(over, 0, _finite(found.value)),
-    )
-    if found.lead is not None:
-        found = dataclasses.replace(found, lead=jnp.where(over, lead * _mover(after), found.lead))
-    return output, after, found
+    found = judged(evaluate, params, key, after)
+    return step_output(states, after, found), after, found
 
 
 def mask_logits(logits: Array, legal: Array) -> Array:
@@ -117,35 +163,6 @@ def _ending(evaluate: Evaluate, states: State, found: Evaluation | None) -> tupl
         lead = jax.vmap(score)(states, dead_stones(states, found.ownership))
     at_end = getattr(evaluate, "at_end", None)
     return _finite(at_end(states)) if at_end else outcome_of(states, lead), lead
-
-
-def _evaluated(evaluate: Evaluate, params: Any, key: Array, states: State) -> Evaluation:
-    if states.end.ndim != 1:
-        raise ValueError(f"a search takes a batch of games, not shape {states.end.shape}")
-    legal, found = legal_moves(states), Evaluation.of(evaluate(params, key, states))
-    if (found.logits.shape, found.value.shape) != (legal.shape, legal.shape[:1]):
-        raise ValueError(
-            f"evaluate must return logits {legal.shape} and values {legal.shape[:1]}, "
-            f"not {found.logits.shape} and {found.value.shape}"
-        )
-    for name, shape in (
-        ("lead", states.end.shape),
-        ("ownership", (len(legal), *states.rules.size)),
-    ):
-        if (given := getattr(found, name)) is not None and given.shape != shape:
-            raise ValueError(f"evaluate must return {name} of shape {shape}, not {given.shape}")
-    return Evaluation(
-        mask_logits(found.logits, legal),
-        jnp.where(has_nan(found, states), jnp.nan, _finite(found.value)),
-        None if found.played is None else found.played.astype(jnp.int8),
-        None if found.lead is None else _finite(found.lead, largest=1e5),
-        found.ownership,
-    )
-
-
-def _with_nan(output: Any, said: Evaluation) -> Any:
-    """mctx's trees have no flag for an evaluator's NaN, so there it shows in the values."""
-    return output.replace(value=jnp.where(jnp.isnan(said.value), jnp.nan, output.value))
 
 
 def _finite(values: Array, largest: float = _LARGEST_VALUE) -> Array:

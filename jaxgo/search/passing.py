@@ -5,6 +5,7 @@ off, and a game whose borders are open goes on. KataGo calls this a conservative
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -23,16 +24,25 @@ _OPEN = 1 / 8  # of the board; a finished game has fewer points that are nobody'
 
 @dataclasses.dataclass(frozen=True)
 class ConservativePass:
-    """An evaluator for play and analysis. Without ownership, a game ends by the plain rules."""
+    """An evaluator for play and analysis. Without ownership, a game ends by the plain rules.
+
+    Attributes:
+        evaluate: The network's evaluator.
+        view: Leaves out of a batch the rules that it does not read, so that they share a program.
+    """
 
     evaluate: Evaluate
+    view: Callable[[State], State] = lambda states: states
 
     def __call__(self, params: Any, key: Array, states: State) -> Evaluation:
-        return Evaluation.of(self.evaluate(params, key, _unthreatened(states)))
+        return Evaluation.of(self.evaluate(params, key, self.shown(states)))
 
     def at_root(self, params: Any, key: Array, states: State) -> Evaluation:
         at_root = getattr(self.evaluate, "at_root", self.evaluate)
-        return Evaluation.of(at_root(params, key, _unthreatened(states)))
+        return Evaluation.of(at_root(params, key, self.shown(states)))
+
+    def shown(self, states: State) -> State:
+        return self.view(_unthreatened(states))
 
     def settle(self, states: State, found: Evaluation) -> tuple[Array, Array]:
         """What finished games are worth to Black, and Black's lead."""

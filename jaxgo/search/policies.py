@@ -11,14 +11,15 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Real
 
+from jaxgo._compiling import compiled_once
 from jaxgo.go.sharding import on_any_mesh
 from jaxgo.go.state import State, legal_moves
 from jaxgo.search import fixed, halving
-from jaxgo.search.loop import Search, Select, roots, simulate
-from jaxgo.search.model import LEAST_LEGAL_LOGIT, Evaluate, mask_logits
+from jaxgo.search.loop import Root, Search, Select, simulate, unevaluated, with_roots
+from jaxgo.search.model import LEAST_LEGAL_LOGIT, Evaluate, calls_evaluator, mask_logits
 from jaxgo.search.rollouts import Rollouts
 from jaxgo.search.selection import Puct, Ucb1
-from jaxgo.search.tree import best_move, each_node, with_room
+from jaxgo.search.tree import best_move, each_node
 from jaxgo.search.utility import in_utilities
 
 # The paper's scale for Go is 1 on values from 0 to 1. Ours span twice that.
@@ -27,6 +28,7 @@ gumbel_qtransform = functools.partial(
 )
 
 
+@compiled_once(calls_evaluator)
 @on_any_mesh
 def gumbel(
     evaluate: Evaluate,
@@ -103,30 +105,34 @@ def gumbel(
 
     def walk(tree: mctx.Tree) -> mctx.Tree:
         if not by_rounds:
-            return simulate(search, params, key, tree, simulations)
+            return simulate(search, params, key, tree, simulations, root)
+        tree = with_roots(search, params, root, tree)
         inside = Search(evaluate, functools.partial(below, qtransform=qtransform))
         return halving.walk(inside, qtransform, rounds, params, key, tree)
+
+    def grow(tree: mctx.Tree) -> mctx.Tree:
+        tree = with_roots(search, params, root, tree)
+        return fixed.simulate(evaluate, choose, rounds, params, key, tree)
 
     widest = min(considered, states.rules.num_moves) if by_rounds else 1
     rounds = halving.schedule(widest, simulations)
     root_key, key = jax.random.split(key)
     key, noise_key = jax.random.split(key)
-    search = Search(evaluate, select)
-    tree = with_room(roots(search, params, root_key, states), simulations + 1)
-    logits = tree.children_prior_logits[:, 0]
+    search, root = Search(evaluate, select), Root(root_key, states)
+    tree = unevaluated(search, params, root, simulations + 1)
     scale = jnp.asarray(noise, jnp.float32).reshape(-1, 1)
-    draw = scale * jax.random.gumbel(noise_key, logits.shape, jnp.float32)
+    draw = scale * jax.random.gumbel(noise_key, tree.root_invalid_actions.shape, jnp.float32)
     tree = tree.replace(extra_data=tree.extra_data._replace(root_gumbel=draw))
-    grow = functools.partial(fixed.simulate, evaluate, choose, rounds, params, key)
     tree = fixed.on_accelerators(tree, grow, walk)
 
-    visits = tree.children_visits[:, 0]
+    logits, visits = tree.children_prior_logits[:, 0], tree.children_visits[:, 0]
     improved = logits + jax.vmap(qtransform, (0, None))(tree, 0)
     survivors = jnp.where(visits == visits.max(1, keepdims=True), draw + improved, -jnp.inf)
     move = jnp.argmax(survivors, 1).astype(jnp.int32)
     return mctx.PolicyOutput(action=move, action_weights=jax.nn.softmax(improved), search_tree=tree)
 
 
+@compiled_once(calls_evaluator)
 @on_any_mesh
 def puct(
     evaluate: Evaluate,
@@ -157,13 +163,10 @@ def puct(
     root_key, noise_key, search_key, move_key = jax.random.split(key, 4)
     legal = legal_moves(states)
     search = Search(evaluate, Puct(exploration, score_utility), leaves)
-    tree = roots(search, params, root_key, states)
-    if noise:
-        logits = _with_noise(
-            noise_key, tree.children_prior_logits[:, 0], legal, noise, concentration
-        )
-        tree = tree.replace(children_prior_logits=logits[:, None])
-    tree = simulate(search, params, search_key, with_room(tree, simulations + 1), simulations)
+    noisy = functools.partial(_with_noise, noise_key, legal, noise, concentration)
+    root = Root(root_key, states, noisy if noise else None)
+    tree = unevaluated(search, params, root, simulations + 1)
+    tree = simulate(search, params, search_key, tree, simulations, root)
     summary = tree.summary()
     # Dividing by a tiny temperature would overflow; scaling the noise is the same draw.
     spread = jnp.asarray(temperature, jnp.float32).reshape(-1, 1)
@@ -205,7 +208,7 @@ def uct(
     return mctx.PolicyOutput(action=best_move(tree), action_weights=weights, search_tree=tree)
 
 
-def _with_noise(key: Array, logits: Array, legal: Array, share: float, total: float) -> Array:
+def _with_noise(key: Array, legal: Array, share: float, total: float, logits: Array) -> Array:
     # A move that the evaluator has ruled out gets none.
     allowed = logits - logits.max(-1, keepdims=True) > LEAST_LEGAL_LOGIT
     alpha = total / allowed.sum(-1, keepdims=True, dtype=jnp.float32)
