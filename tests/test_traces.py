@@ -84,6 +84,8 @@ def test_what_the_commands_trace_can_be_kept(tmp_path, monkeypatch):
     jaxgo.playouts(jax.random.key(0), state, 3)
     assert len(list(tmp_path.iterdir())) == 2
     next(make("rave:simulations=3", rules).think(jax.random.key(0), state))
-    assert len(list(tmp_path.iterdir())) == 5  # the root, its widening, and the reading of it
+    assert len(list(tmp_path.iterdir())) == 6  # the root: evaluated, planted, widened and read
+    list(make("rave:simulations=3", rules).think(jax.random.key(0), state))
+    assert len(list(tmp_path.iterdir())) == 11  # and the five parts of a step
     look(states)
-    assert len(list(tmp_path.iterdir())) == 6
+    assert len(list(tmp_path.iterdir())) == 12

@@ -68,7 +68,7 @@ def playouts(
         policy: Your own `policy(key, states)`, which returns logits `[batch, num_moves]` for up to
             4,096 games at a time. Moves are drawn from those that the game's own rules allow, eyes
             and the pass among them; with all at -inf or NaN the player passes. It runs on one
-            device, and outside `jit` it is compiled for each call.
+            device.
     """
     seeds, games = _checked(key, state, games)
     if policy is not None:

@@ -73,7 +73,7 @@ def run(
 
     def stretch(carry: tuple[_Work, Array, Any]) -> tuple[_Work, Array, Any]:
         now, next_job, results = carry
-        now = now._replace(lanes=lanes.advance(grid, policy, now.lanes, _stretch(grid)))
+        now = now._replace(lanes=lanes.advance(grid, policy, now.lanes, turns(grid)))
         done = lanes.is_done(grid, now.lanes)
         handed = now._replace(job=jnp.where(done, now.job, jobs))
         results = collect(results, _finished(handed, lanes.count(grid, now.lanes)))
@@ -116,7 +116,7 @@ def width(grid: Grid) -> int:
     return 352 if grid.words <= 4 else 160 if grid.words <= 12 else 96
 
 
-def _stretch(grid: Grid) -> int:
+def turns(grid: Grid) -> int:
     """The turns between refills: a refill costs a few, and an idle lane half a stretch."""
     return 2 * max(2, round(np.sqrt(grid.rows * grid.cols) * 0.9))
 
