@@ -36,6 +36,4 @@ for policy in (central, passing):
         jax.block_until_ready(run(jax.random.key(0), start))
         seconds.append(time.process_time() - began)
     middle = sorted(seconds)[1]
-    print(
-        f"{policy.__name__}: {games / middle:,.0f} playouts and {moves / middle:,.0f} moves a second"
-    )
+    print(f"{policy.__name__}: {games / middle:,.0f} playouts, {moves / middle:,.0f} moves")

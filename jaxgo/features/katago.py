@@ -82,7 +82,7 @@ def with_flags(states: State) -> State:
     )
     plain = with_simple_ko(states)
     rules = dataclasses.replace(plain.rules, scoring="area", tax="none")
-    return _Flagged(**vars(plain) | {"rules": rules}, flags=flags)
+    return _Flagged(**vars(plain.replace(rules=rules)), flags=flags)
 
 
 @functools.partial(jax.jit, static_argnames=("strict_life", "ladder_limit"))

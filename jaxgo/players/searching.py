@@ -81,7 +81,10 @@ class SearchPlayer(Player):
                 return
             self._tree, deadline = None, time.monotonic() + _SLICE
             while left > 0:
-                tree, left = stepper.step(key, tree, np.int32([left])), left - search.leaves
+                tree, left = (
+                    stepper.step(key, tree, np.array([left], np.int32)),
+                    left - search.leaves,
+                )
                 if time.monotonic() > deadline:
                     break
 
@@ -101,7 +104,7 @@ class SearchPlayer(Player):
         stepper = Stepper(search, self._params, states, self._evaluator)
         tree, is_live = stepper.start(key, self._simulations + 1), np.asarray(states.end) == 0
         for left in range(self._simulations * is_live.any(), 0, -search.leaves):
-            tree = stepper.step(key, tree, np.int32(left * is_live))
+            tree = stepper.step(key, tree, is_live * np.int32(left))
         return self._sound(tree)
 
     def _sound(self, tree: mctx.Tree) -> mctx.Tree:

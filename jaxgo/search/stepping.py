@@ -23,7 +23,7 @@ from jaxgo._compiling import quick_options, unoptimised_options
 from jaxgo._traces import cached_export, make_room
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.moves import play
-from jaxgo.go.rules import for_play
+from jaxgo.go.rules import Ko, for_play
 from jaxgo.go.scoring import white_bonus
 from jaxgo.go.state import State, without_history
 from jaxgo.search import loop, model
@@ -57,7 +57,7 @@ class Stepper:
         self._play_rules = for_play(self._rules)
         self._count_rules = dataclasses.replace(self._rules, ko="simple", suicide=False)
         # What fixes a state's shapes is all that a tree needs to know.
-        ko = "simple" if self._rules.ko == "simple" else "positional"
+        ko: Ko = "simple" if self._rules.ko == "simple" else "positional"
         self._tree_rules = dataclasses.replace(self._play_rules, ko=ko, suicide=False)
 
     def start(
@@ -90,14 +90,14 @@ class Stepper:
         return self._walks.back_up(tree, leaves, parents, states, found)
 
     def _counted(self, states: State, found: Evaluation) -> Evaluation:
-        return self._judges.count(without_history(states).replace(rules=self._count_rules), found)
+        return self._judges.settle(without_history(states).replace(rules=self._count_rules), found)
 
 
 class _Judges(NamedTuple):
     show: Callable[[State], State]
     evaluate: Callable[..., Evaluation]
     at_root: Callable[..., Evaluation] | None
-    count: Callable[..., Evaluation]
+    settle: Callable[..., Evaluation]
 
 
 class _Walks(NamedTuple):
