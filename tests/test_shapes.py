@@ -183,7 +183,7 @@ def arguments(function, owner, path):
     """Those of the examples that the function needs, or whose shapes it states."""
     given, name, module = examples() | {"path": path}, function.__name__, function.__module__
     whole = ("annotate", "bounded_move")  # These take a batch.
-    if module.endswith(("search.selection", "search.utility")) and name not in whole:
+    if module.endswith(("search.selection", "search.katago")) and name not in whole:
         given["tree"] = jax.tree.map(lambda x: x[0], given["tree"])
     if module.startswith(ising.__name__):
         given |= {"nodes": GRAPH[0], "weights": np.ones(2, np.float32)}
