@@ -16,7 +16,7 @@ MODULES = """
 jaxgo jaxgo.symmetry jaxgo.render jaxgo.features jaxgo.playout.patterns jaxgo.sgf jaxgo.nets
 jaxgo.search jaxgo.search.bandits jaxgo.search.exact jaxgo.territory jaxgo.territory.ising
 jaxgo.players jaxgo.arena jaxgo.analysis jaxgo.review jaxgo.gtp jaxgo.envs.pgx jaxgo.envs.pettingzoo
-jaxgo.envs.gymnasium jaxgo.training
+jaxgo.envs.gymnasium jaxgo.training jaxgo.training.losses
 """
 
 

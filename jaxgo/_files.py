@@ -66,6 +66,20 @@ def read_bytes(path: Place) -> bytes | None:
     return None
 
 
+@contextlib.contextmanager
+def streamed(path: Place, mode: str) -> Iterator[Any]:
+    """A file too large to hold in memory, in the mode "rb" or "wb". Writing is not atomic."""
+    if in_bucket(path):
+        with request(path) as bucket, bucket.open(os.fspath(path), mode) as file:
+            yield file
+        return
+    with path.open(mode) as file:
+        yield file
+        if mode == "wb":
+            file.flush()
+            os.fsync(file.fileno())
+
+
 def names_in(folder: Place) -> list[str]:
     """Empty if there is no such folder."""
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):

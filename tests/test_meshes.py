@@ -14,7 +14,8 @@ from flax import nnx
 from jax.sharding import AbstractMesh, AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from jaxgo.training.data.selfplay import Counters, selfplay
+from jaxgo.training.data.selfplay import selfplay
+from jaxgo.training.data.trajectory import Counters
 from tests.test_shapes import BATCH, ON_HOST, arguments, examples, label, public, states_shapes
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("unoptimised")]

@@ -22,7 +22,7 @@ from flax import nnx
 from jaxtyping import AbstractArray, Shaped, jaxtyped
 
 import jaxgo
-from jaxgo import analysis, nets, players, review, search, sgf
+from jaxgo import analysis, nets, players, review, search, sgf, training
 from jaxgo.envs import pgx
 from jaxgo.playout import patterns
 from jaxgo.search import bandits
@@ -134,6 +134,7 @@ def examples():
     [record] = sgf.parse("(;SZ[5:4];B[aa];AW[bb];B[cc]TB[dd])")
     bandit = bandits.Bandit.bernoulli([0.1] * 7)
     arms, index = np.ones(7, np.float32), np.int32(0)
+    one, moves, owners = (np.zeros((BATCH, *x), np.float32) for x in ((), (21,), RULES.size))
     return {
         **dict.fromkeys(("state", "start", "position"), state),
         **dict.fromkeys(("stones", "dead", "ownership", "territory"), stones),
@@ -163,6 +164,14 @@ def examples():
         "endless": False,
         "depths": np.zeros((2, RULES.num_moves), int),
         "bandit": bandit,
+        "outputs": nets.Outputs(moves, one, owners, one, moves),
+        "batch": training.Batch(
+            states, moves, one, owners, one, moves, legal=moves == 0, on_board=owners == 0
+        ),
+        **dict.fromkeys(("output", "target", "priority", "value"), one),
+        "step": index,
+        "places": np.arange(BATCH),
+        training.Replay: blank(lambda: training.Replay.empty(states, 7)),
         "graph": ising.planar_graph(*GRAPH),
         "edges": GRAPH[1],
         search.Search: method,
@@ -201,6 +210,7 @@ def arguments(function, owner, path):
         "replay": {"move": np.arange(BATCH)},
         "transform_planes": {"planes": np.zeros((*RULES.size, 17))},
         "from_tree": {"tree": given["record"].tree},
+        "update": {"policy": given["batch"].policy},
         "of": {"result": evaluate(None, None, None)},
     }.get(name, {})
     if owner:

@@ -96,7 +96,7 @@ def _train(options: Options, trainer: "Trainer", folder: Place, step: str) -> in
                 summarise(row)
 
         try:
-            reached = loop.train(
+            reached, _ = loop.train(
                 trainer, folder, report, _say, options.stop_at, lambda: bool(caught)
             )
         except Diverged as error:

@@ -12,7 +12,7 @@ from jax import Array
 from jaxgo.go.evaluation import Evaluation, as_if_unfinished, expected_komi
 from jaxgo.go.seki import count_groups
 from jaxgo.go.state import State, legal_moves, on_board, point_count, to_play
-from jaxgo.nets.protocol import Outputs
+from jaxgo.nets.protocol import Outputs, lead_of
 
 _OWNED, _SURE = 0.3, 0.9  # of an owner
 _BLEND = 2.0  # points that the network cannot see, over which the lead takes over from the value
@@ -29,12 +29,9 @@ def as_trained(states: State, largest_komi: float) -> State:
 
 def evaluation_of(states: State, outputs: Outputs) -> Evaluation:
     """What a network's outputs say of the games that it was shown."""
-    ownership, lead = jax.tree.map(jnp.tanh, outputs.ownership), outputs.lead
-    if lead is None and ownership is not None:
-        # Ownership has a target on every point, so its sum is learned sooner than the score.
-        lead = ownership.sum((1, 2)) - expected_komi(states) * to_play(states).astype(jnp.float32)
-    elif lead is None and outputs.score is not None:
-        lead = outputs.score * point_count(states)
+    komi = expected_komi(states) * to_play(states).astype(jnp.float32)
+    lead, ownership = lead_of(outputs, point_count(states), komi), outputs.ownership
+    ownership = jax.tree.map(jnp.tanh, ownership)
     return Evaluation(outputs.policy, jnp.tanh(outputs.value), lead=lead, ownership=ownership)
 
 

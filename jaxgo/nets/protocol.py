@@ -16,7 +16,6 @@ Under mixed rules the planes are 0 off each game's board, and outputs there are 
 """
 
 import dataclasses
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import jax
@@ -46,7 +45,7 @@ _NEVER = -1e9  # the logit of a point off the board
 class Outputs:
     """What a network says of a batch, all for the player to move.
 
-    A head that the network lacks is None. It unpacks as its first five fields.
+    A head that the network lacks is None.
 
     Attributes:
         policy: [batch, moves] logits, not masked.
@@ -67,14 +66,18 @@ class Outputs:
     lead: Float[Array, " batch"] | None = None
     extra: Any = None
 
-    def _replace(self, **changes: Any) -> "Outputs":
-        return dataclasses.replace(self, **changes)
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.policy, self.value, self.ownership, self.score, self.reply))
+def lead_of(outputs: Outputs, points: Any, komi: Array | None = None) -> Array | None:
+    """The mover's lead in points: the `lead` head's, or else the `score` head's.
 
-    def __getitem__(self, index: Any) -> Any:
-        return tuple(self)[index]
+    Given the komi that counts against the mover, ownership comes before the score. It has a
+    target on every point, so its sum is learned sooner.
+    """
+    if outputs.lead is not None:
+        return outputs.lead
+    if komi is not None and outputs.ownership is not None:
+        return jnp.tanh(outputs.ownership).sum((1, 2)) - komi
+    return None if outputs.score is None else outputs.score * points
 
 
 def split(network: nnx.Module, training: bool = False) -> tuple[Graph, Any]:
@@ -148,7 +151,7 @@ def _on_board_only(found: Outputs, on_board: Array) -> Outputs:
     moves = jnp.pad(on_board.reshape(len(on_board), -1), [(0, 0), (0, 1)], constant_values=True)
     policy, reply = jax.tree.map(lambda x: jnp.where(moves, x, _NEVER), (found.policy, found.reply))
     owners = jax.tree.map(lambda x: jnp.where(on_board, x, 0), found.ownership)
-    return found._replace(policy=policy, reply=reply, ownership=owners)
+    return dataclasses.replace(found, policy=policy, reply=reply, ownership=owners)
 
 
 def forward(
@@ -168,7 +171,8 @@ def forward(
     def moves(logits: Float[Array, "batch moves"]) -> Array:
         return turn_policy(rules, logits, back, turned)
 
-    return found._replace(
+    return dataclasses.replace(
+        found,
         policy=moves(found.policy),
         reply=jax.tree.map(moves, found.reply),
         ownership=jax.tree.map(lambda owners: turn_planes(owners, back, turned), found.ownership),

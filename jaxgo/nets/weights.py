@@ -74,6 +74,16 @@ def load(source: str | os.PathLike[str], *, into: nnx.Module | None = None) -> A
         return katago.read(path)
     with _tensors.reading(path, "weights", (*KINDS, _OWN), FORMAT) as (file, header):
         network = _blank(header) if into is None else into
+        if header["kind"] == "katago" and isinstance(into, KataGoNetwork):
+            # Arrays of the same shapes may be for another activation or norm.
+            stored = KataGoArchitecture(**header["architecture"])
+            if (stored.activation, stored.tip) != (
+                into.architecture.activation,
+                into.architecture.tip,
+            ):
+                raise ValueError(
+                    f"it has {stored.activation} and an {stored.tip} tip: leave out `into`"
+                )
         params = _params(file, split(network)[1], type(network).__name__)
         settings = _shipped_settings(path) | {k: float(header[k]) for k in _SETTINGS if k in header}
         if not settings.get("largest_komi", 0) >= 0 or not math.isfinite(settings.get("komi", 0)):

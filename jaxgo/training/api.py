@@ -1,7 +1,7 @@
 """A whole run in one call."""
 
 import contextlib
-import dataclasses
+import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -9,36 +9,21 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import optax
 from flax import nnx
 from jax import Array
 
 from jaxgo._files import Place, local_copy
 from jaxgo.go.state import State
 from jaxgo.nets import Outputs
+from jaxgo.training.data.actors import Actor
 from jaxgo.training.data.batch import Batch
+from jaxgo.training.losses import Objective
 from jaxgo.training.run import loop, plan
 from jaxgo.training.run.folder import read_metrics
 from jaxgo.training.run.metrics import heartbeat, reporter
+from jaxgo.training.run.view import Run
 from jaxgo.training.trainer import Given, Trainer
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class Run:
-    """What `train` leaves. For a pipeline, it is that of the last step that ran.
-
-    Attributes:
-        network: The trained module, as its file holds it, with dropout off. The methods `rollout`
-            and `ownership` give their arrays.
-        metrics: A dictionary for each iteration, from the first.
-        folder: Where the run lives.
-    """
-
-    network: Any
-    metrics: list[dict[str, float]]
-    folder: Place
-
-    def __repr__(self) -> str:
-        return f"Run({type(self.network).__name__}, {len(self.metrics)} iterations, {self.folder})"
 
 
 def train(
@@ -47,6 +32,12 @@ def train(
     network: nnx.Module | None = None,
     loss: Callable[[Outputs, Batch], Array] | None = None,
     starts: State | Sequence[State] | None = None,
+    optimiser: optax.GradientTransformation | None = None,
+    objective: Objective | None = None,
+    actor: Actor | None = None,
+    memory: Any = None,
+    callback: Callable[[Run], object] | None = None,
+    name: str | None = None,
     out: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     stop_at: int | None = None,
@@ -60,9 +51,18 @@ def train(
     Args:
         recipe: An embedded recipe's name, a TOML file, or the folder of a run.
         network: Any network, in place of the recipe's. It is copied, and left as it is.
-        loss: Gives a scalar, which is added to the recipe's loss.
+        loss: `loss(outputs, batch)` gives a scalar, which is added to the objective.
         starts: Positions, as a batch or a list, from which self-play draws its games. They bring
             their own rules and komi.
+        optimiser: Any Optax transformation, in place of the recipe's with its clipping and rate.
+        objective: `objective(outputs, batch, step)` gives the loss and a dictionary of metrics, in
+            place of the recipe's. `step` numbers the run's updates from 0.
+        actor: `actor(evaluate, params, key, states, memory)` gives `(Choice, memory)` for one
+            device's games, in place of the recipe's search.
+        memory: Any pytree for the actor's first call, for all the games. It is saved with the run.
+        callback: Gets the `Run` after each iteration, in every process, and may set its `memory`.
+            If it returns True, the run is saved and returned.
+        name: Your own name for this version of your code. The run resumes under no other.
         out: The run's folder, on a disk or in a bucket; by default `runs/RECIPE`.
         settings: Changes to the recipe, such as `{"selfplay.simulations": 16}`.
         stop_at: Save and return after this iteration.
@@ -71,30 +71,63 @@ def train(
 
     Raises:
         ValueError: A setting or an output's shape is wrong, or the folder holds a run with another
-            recipe, network, loss, starts or input files.
+            recipe, network, loss, starts, name or input files, or with other parts given.
         Diverged: The weights were ruined.
     """
     if stop_at is not None and stop_at < 1:
         raise ValueError(f"stop_at must be at least 1, not {stop_at}")
-    if loss is not None and not callable(loss):
-        raise TypeError(f"loss must be a function of (outputs, batch), not {loss!r:.80}")
+    starts = None if starts is None else _batch_of(starts)
+    _check(
+        given := Given(network, loss, starts, optimiser, objective, actor, memory, callback, name)
+    )
 
     def say(news: str) -> None:
         if progress:
             print(news, file=sys.stderr, flush=True)
 
     table, home = plan.read(recipe, out, settings or {})
-    given = Given(network, loss, None if starts is None else _batch_of(starts))
     say(plan.announcement(recipe, home))
     with contextlib.closing(plan.stages(recipe, table, home, given, say)) as stages:
         for step, trainer in stages:
-            if _run(trainer, home / step, report, say, stop_at) < trainer.recipe.iterations:
+            reached, memory = _run(trainer, home / step, report, say, stop_at)
+            if reached < trainer.recipe.iterations:
                 break
     trained = trainer.model.load(local_copy(home / step / trainer.model.file))
-    return Run(trained, read_metrics(home / step), home / step)
+    return Run(trained, read_metrics(home / step), home / step, memory)
 
 
-def _run(trainer: Trainer, folder: Place, report: Any, say: Any, stop_at: int | None) -> int:
+def _check(given: Given) -> None:
+    for part, arguments in {
+        "loss": "outputs, batch",
+        "objective": "outputs, batch, step",
+        "actor": "evaluate, params, key, states, memory",
+        "callback": "run",
+    }.items():
+        if (function := getattr(given, part)) is not None and not _takes(function, arguments):
+            raise TypeError(f"{part} must be a function of ({arguments}), not {function!r:.80}")
+    methods = (getattr(given.optimiser, each, None) for each in ("init", "update"))
+    if given.optimiser is not None and not all(map(callable, methods)):
+        found = f"{given.optimiser!r:.80}"
+        raise TypeError(f"optimiser must be an Optax transformation, as adam(1e-3) is, not {found}")
+    if given.memory is not None and given.actor is None:
+        raise ValueError("memory is for an actor, and none is given")
+    if not isinstance(given.name, str | None):
+        raise TypeError(f"name must be text, not {given.name!r:.80}")
+
+
+def _takes(function: Any, arguments: str) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*arguments.split(", "))
+    except TypeError:
+        return False
+    except ValueError:  # It has no signature to go by.
+        pass
+    return True
+
+
+def _run(
+    trainer: Trainer, folder: Place, report: Any, say: Any, stop_at: int | None
+) -> loop.Reached:
     summarise = reporter(say, trainer.recipe.iterations)
     with heartbeat(say) as hush:
 

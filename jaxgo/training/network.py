@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,23 +12,23 @@ import jax.numpy as jnp
 from flax import nnx
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array, lax
+from pydantic import Field
 
 from jaxgo import nets, symmetry
 from jaxgo._files import local_copy
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.orientation import orient_size
 from jaxgo.go.setup import new_game
-from jaxgo.go.state import State, mixed_size, with_simple_ko
+from jaxgo.go.state import State, mixed_size
 from jaxgo.nets import protocol
 from jaxgo.nets.evaluation import evaluate_network
 from jaxgo.nets.weights import blank, load_alphago
-from jaxgo.training.data.batch import Batch, turned
+from jaxgo.training.data.batch import Batch, transformed
+from jaxgo.training.losses import Objective
 from jaxgo.training.optimiser import optimiser
 from jaxgo.training.recipe import Dtype, Section
 from jaxgo.training.run.divergence import root_mean_square
 from jaxgo.training.trainer import DEVICES, Given, Mean, Metrics, Model, Source, Trainer
-
-Loss = Callable[[nets.Outputs, Batch], tuple[Array, Metrics]]
 
 
 class Stored(Section):
@@ -39,14 +39,18 @@ class Stored(Section):
 
 
 class Residual(Stored):
-    """The `[network]` section for `nets.Network`."""
+    """The `[network]` section for `nets.Network`, or for KataGo's class with nested blocks."""
 
-    blocks: int = 6
-    channels: int = 32
+    kind: Literal["resnet", "katago"] = "resnet"
+    blocks: int = Field(default=6, ge=1)
+    channels: int = Field(default=32, ge=1)
     planes: Literal["go", "zero", "alphago"] = "go"
     pooling: bool = True
+    normalised: bool = False
 
-    def architecture(self, size: tuple[int, int]) -> nets.Architecture:
+    def architecture(self, size: tuple[int, int]) -> Any:
+        if self.kind == "katago":
+            return nets.KataGoArchitecture.nested(self.blocks, self.channels, self.normalised)
         return nets.Architecture(size, self.blocks, self.channels, self.planes, self.pooling)
 
 
@@ -71,9 +75,10 @@ class NetworkModel(Model):
     komis: Callable[[], dict[str, float]] = dict
 
     def __init__(self, recipe: Any, network: nnx.Module) -> None:
-        """The recipe has `game`, `network.dtype` and `learning.symmetries`."""
+        """The recipe has `game`, `network.dtype` and `learning`."""
         self.rules, self.dtype = recipe.game.rules, recipe.network.dtype
         self.symmetries = recipe.learning.symmetries
+        self._steps = recipe.iterations * recipe.learning.updates
         network = nnx.merge(*protocol.split(network), copy=True)
         vars(network).pop("largest_komi", None)  # It is about to learn others.
         self._graphs = [protocol.split(network, training)[0] for training in (False, True)]
@@ -118,46 +123,49 @@ class NetworkModel(Model):
         return evaluate_network(self.network(params), states, symmetries, self.dtype)
 
     def measure(
-        self, loss: Loss, extra: Any, network: nnx.Module, batch: Batch, symmetries: Array
+        self, objective: Objective, network: nnx.Module, batch: Batch, step: Array
     ) -> tuple[Array, Metrics]:
-        """A batch's loss, with the caller's `extra` one, and metrics."""
-        batch = turned(batch, protocol.planes_of(network, batch.states), symmetries)
-        sizes = orient_size(mixed_size(batch.states), symmetries)
-        outputs = protocol.apply(network, batch.planes, self.dtype, sizes)
-        total, metrics = loss(outputs, batch)
-        if extra:
-            states = jax.vmap(symmetry.transform_state)(with_simple_ko(batch.states), symmetries)
-            added = extra(outputs, batch._replace(states=states))
-            if batch.weight is not None:  # An empty buffer gives blank positions.
-                added = jnp.where(batch.weight.any(), added, 0)
-            total, metrics = total + added, metrics | {"extra_loss": added}
-        metrics |= {"loss": total}
+        """A batch's loss and metrics, with each position under its `symmetry`, if it has one."""
+        if batch.planes is None:
+            batch = batch._replace(planes=protocol.planes_of(network, batch.states))
+        turns = (
+            jnp.zeros(len(batch.planes), jnp.int32) if batch.symmetry is None else batch.symmetry
+        )
+        sizes = orient_size(mixed_size(batch.states), turns) if batch.states else None
+        batch = transformed(batch, turns)
+        total, metrics = objective(
+            protocol.apply(network, batch.planes, self.dtype, sizes), batch, step
+        )
+        metrics = metrics | {"loss": total}
         if batch.weight is None:
             return total, metrics
-        counts = batch.weight.any().astype(jnp.float32)
-        return total, {k: x if isinstance(x, Mean) else Mean(x, counts) for k, x in metrics.items()}
+        counts = batch.weight.any().astype(jnp.float32)  # An empty buffer gives blank positions.
+        means = {k: x if isinstance(x, Mean) else Mean(x, counts) for k, x in metrics.items()}
+        return total, jax.tree.map(lambda x: jnp.where(counts, x, 0), means)
+
+    def validate(self, objective: Objective, params: Any, batch: Batch) -> Metrics:
+        """With dropout off, no symmetry, and the objective as it is at the run's end."""
+        return self.measure(objective, self.network(params), batch, jnp.int32(self._steps))[1]
 
     def gradient(
-        self, loss: Loss, extra: Any, key: Array, params: Any, batch: Batch
+        self, objective: Objective, key: Array, params: Any, batch: Batch, step: Array
     ) -> tuple[Any, Any, Metrics]:
-        symmetries = protocol.random_symmetries(key, batch.states, self.symmetries)
-        return self.differentiate(
-            lambda network: self.measure(loss, extra, network, batch, symmetries), key, params
-        )
-
-    def differentiate(
-        self, measure: Callable[[nnx.Module], tuple[Array, Metrics]], key: Array, params: Any
-    ) -> tuple[Any, Any, Metrics]:
-        """What a `Gradient` returns, for any loss of the network in training."""
+        """A `Gradient`, given an objective."""
+        if batch.symmetry is None:
+            count, size = symmetry.count(self.rules), len(jax.tree.leaves(batch)[0])
+            turns = jax.random.randint(key, (size,), 0, count if self.symmetries else 1)
+            batch = batch._replace(symmetry=turns.astype(jnp.int32))
         old = flatten_dict(params)
 
-        def objective(weights: Any) -> tuple[Array, tuple[Metrics, Any]]:
+        def loss(weights: Any) -> tuple[Array, tuple[Metrics, Any]]:
             network = self.network(self.with_weights(params, weights), jax.random.fold_in(key, 1))
-            total, metrics = measure(network)
+            total, metrics = self.measure(objective, network, batch, step)
             new = flatten_dict(nnx.to_pure_dict(nnx.state(network)))
             return total, (metrics, {at: new[at] for at in self._statistics})
 
-        slopes, (metrics, statistics) = jax.grad(objective, has_aux=True)(self.weights(params))
+        slopes, (metrics, statistics) = jax.grad(loss, has_aux=True)(self.weights(params))
+        if batch.weight is not None:
+            slopes = jax.tree.map(lambda x: jnp.where(batch.weight.any(), x, 0), slopes)
         means = {at: _across_devices(x).astype(old[at].dtype) for at, x in statistics.items()}
         return slopes, unflatten_dict(old | means), metrics
 
@@ -167,13 +175,16 @@ class NetworkModel(Model):
         states = jax.eval_shape(jax.vmap(lambda _: new_game(self.rules)), jnp.arange(2))
         return jax.eval_shape(self.evaluate, self.params, jax.random.key(0), states)
 
-    def save(self, params: Any, path: Path, description: str) -> None:
+    def module(self, params: Any) -> nnx.Module:
         network = self.network(params, dtype=jnp.float32)
         for name, komi in self.komis().items():
             # Beyond the largest komi, only ownership can judge a game.
             if name != "largest_komi" or self.heads.ownership is not None:
                 setattr(network, name, komi)
-        nets.save(network, path, description)
+        return network
+
+    def save(self, params: Any, path: Path, description: str) -> None:
+        nets.save(self.module(params), path, description)
 
     def load(self, path: str) -> nnx.Module:
         arrays = unflatten_dict(flatten_dict(self.params) | self._keys)
@@ -201,10 +212,13 @@ def model_for(
     recipe: Any, given: Given, architecture: Any, own: type[OwnModel] = OwnModel
 ) -> NetworkModel:
     """The caller's network, which is left as it is; or else one of this architecture."""
+    source = recipe.network.start_from
+    if given.network is None and source and isinstance(architecture, nets.KataGoArchitecture):
+        return NetworkModel(recipe, nets.load(local_copy(source)))  # The file gives the shape.
     if given.network is None:
         return own(recipe, architecture)
     network = nnx.merge(*protocol.split(given.network), copy=True)
-    if source := recipe.network.start_from:
+    if source:
         nets.load(local_copy(source), into=network)
     model = NetworkModel(recipe, network)
     model.large_weights = max(1.0, 2 * float(root_mean_square(model.weights(model.params))))
@@ -222,7 +236,8 @@ def params_in(source: str, wanted: Any) -> Any:
     network = load_alphago(file, head, wanted.size) if head else nets.load(file)
     found: Any = getattr(network, "architecture", None)
     if type(found) is not type(wanted):
-        raise ValueError(f"{source} is another kind of network, not a residual one")
+        hint = ": add --set network.kind=katago" * isinstance(found, nets.KataGoArchitecture)
+        raise ValueError(f"{source} is another kind of network, not a residual one{hint}")
     found, wanted = dataclasses.asdict(found), dataclasses.asdict(wanted)
     changes = [
         f"--set network.{key}={str(value).lower()}"
@@ -235,12 +250,46 @@ def params_in(source: str, wanted: Any) -> Any:
 
 
 def network_trainer(
-    recipe: Any, given: Given, model: NetworkModel, source: Source, loss: Loss, **more: Any
+    recipe: Any, given: Given, model: NetworkModel, source: Source, own: Objective, **more: Any
 ) -> Trainer:
-    """A trainer that descends a loss of the network's outputs, and the caller's own."""
-    gradient = functools.partial(model.gradient, loss, given.loss)
-    update = optimiser(recipe.learning, recipe.iterations, dense=given.network is not None)
-    return Trainer(recipe, model, source, gradient, update, given=given, **more)
+    """A trainer that descends the method's `own` objective, or the caller's."""
+    gradient = functools.partial(model.gradient, objective_for(given, own))
+    is_dense = given.network is not None or getattr(recipe.network, "kind", "") == "katago"
+    usual: Any = {
+        "gradient": gradient,
+        "optimiser": optimiser(recipe.learning, recipe.iterations, is_dense),
+    }
+    return Trainer(recipe, model, source, **usual | more)
+
+
+def objective_for(given: Given, own: Objective) -> Objective:
+    """The caller's objective or else the method's, with the caller's `loss` added."""
+
+    def objective(outputs: nets.Outputs, batch: Batch, step: Array) -> tuple[Array, Metrics]:
+        result = (given.objective or own)(outputs, batch, step)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
+            found = jax.tree.map(jnp.shape, result)
+            raise ValueError(f"the objective must return (loss, a dict of metrics), not {found}")
+        total = _scalar("the objective's loss", result[0])
+        metrics = {
+            str(name): jax.tree.map(functools.partial(_scalar, f"the metric {name}"), x)
+            if isinstance(x, Mean)
+            else _scalar(f"the metric {name}", x)
+            for name, x in result[1].items()
+        }
+        if given.loss is None:
+            return total, metrics
+        added = _scalar("the loss", given.loss(outputs, batch))
+        return total + added, metrics | {"extra_loss": added}
+
+    return objective
+
+
+def _scalar(name: str, value: Any) -> Array:
+    if getattr(value, "shape", () if isinstance(value, int | float) else None) != ():
+        found = f"shape {value.shape}" if hasattr(value, "shape") else type(value).__name__
+        raise ValueError(f"{name} must be a scalar, not {found}")
+    return jnp.asarray(value, jnp.float32)
 
 
 def blind_loss(recipe: Any, name: str = "policy_loss") -> dict[str, float]:

@@ -7,7 +7,7 @@ An iteration, on each device:
 
 import abc
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,21 +16,34 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array, lax
+from jaxtyping import Float
 
 DEVICES = "devices"  # the mesh's one axis
 
 Metrics = dict[str, Any]  # arrays, and `Mean`s
 # (key, the update's number, params) -> this device's share of a batch
 Draw = Callable[[Array, Array, Any], Any]
-# (key, params, batch) -> the weights' gradient; the params with new batch statistics; metrics
-Gradient = Callable[[Array, Any, Any], tuple[Any, Any, Metrics]]
+# (key, params, batch, step) -> the weights' gradient; the params with new batch statistics; metrics
+Gradient = Callable[[Array, Any, Any, Array], tuple[Any, Any, Metrics]]
+_RESERVED = {
+    "iteration",
+    "seconds",
+    "gradient_norm",
+    "learning_rate",
+    "finite",
+    "exploded",
+    "large",
+}
 
 
 class Mean(NamedTuple):
-    """A metric of only some positions, devices or updates. With none, a run leaves it out."""
+    """A metric of only some positions: `total / weight`. With no weight, a run leaves it out."""
 
-    total: Array
-    weight: Array
+    total: Float[Array, ""]
+    weight: Float[Array, ""]
+
+    def __float__(self) -> float:
+        return float(self.total / self.weight)
 
 
 class Given(NamedTuple):
@@ -39,6 +52,12 @@ class Given(NamedTuple):
     network: Any = None
     loss: Callable[[Any, Any], Array] | None = None
     starts: Any = None
+    optimiser: Any = None
+    objective: Any = None
+    actor: Any = None
+    memory: Any = None
+    callback: Any = None
+    name: str | None = None
 
 
 class TrainState(NamedTuple):
@@ -49,13 +68,26 @@ class TrainState(NamedTuple):
     opt_state: optax.OptState
     shared: Any  # the source's, and the same on every device, such as a target network
     sharded: Any  # the source's, and split along the first axis, such as games and buffers
+    average: Any = None  # the params, with a moving average of the weights, if the run keeps one
+
+    @property
+    def playing(self) -> Any:
+        """The params that play, are rated, and are written as the run's weights."""
+        return self.params if self.average is None else self.average
 
 
 class Optimiser(NamedTuple):
-    """Optax's transformation, and the schedule of its rate for the metrics."""
+    """Optax's transformation, and the schedule of its rate for the metrics, if that is known."""
 
     rule: optax.GradientTransformation
-    rate: optax.Schedule
+    rate: optax.Schedule | None = None
+
+    def rate_at(self, state: optax.OptState) -> Array | None:
+        """By the optimiser's own count, which stands still while updates are dropped."""
+        if self.rate is not None:
+            return jnp.asarray(self.rate(optax.tree.get_all_with_path(state, "count")[0][1]))
+        injected = (x for _, x in optax.tree.get_all_with_path(state, "learning_rate"))
+        return next((x for x in injected if isinstance(x, jax.Array) and not x.ndim), None)
 
 
 class Model(abc.ABC):
@@ -79,6 +111,10 @@ class Model(abc.ABC):
     def first_params(self) -> Any:
         """Params to start from, in place of `init`'s."""
         return None
+
+    def module(self, params: Any) -> Any:
+        """What a user wants of these params, as `load` would give it."""
+        return params
 
     def weights(self, params: Any) -> Any:
         """The part that the optimiser changes."""
@@ -125,6 +161,17 @@ class Source(abc.ABC):
         """The first `shared` and `sharded`, for all devices together."""
         return None, None
 
+    def memory(self, state: TrainState) -> Any:
+        """The actor's, for all devices together."""
+        return None
+
+    def with_memory(self, state: TrainState, memory: Any) -> TrainState:
+        raise ValueError("run.memory is for an actor, and this run has none")
+
+    def records(self, state: TrainState) -> list[Any]:
+        """Some of the latest games, from one device's state."""
+        return []
+
     @abc.abstractmethod
     def collect(self, key: Array, state: TrainState, data: Any) -> Collected:
         """Play or read, on one device's shard."""
@@ -144,6 +191,7 @@ class Trainer:
         illustrate: (params, folder) writes what else a user would want beside the weights.
         credit: Who made its labels, for the weights' description.
         opponents: The params of those that it is rated against, which a resumed run needs again.
+        replaced: The settings whose place something that was given has taken.
     """
 
     recipe: Any
@@ -157,12 +205,13 @@ class Trainer:
     given: Given = Given()  # noqa: RUF009
     credit: str = ""
     opponents: Any = None
+    replaced: Collection[str] = ()
 
     @property
     def unused(self) -> set[str]:
         """The settings whose place something else has taken, which the run does not record."""
         table = self.recipe.table()
-        unused = {"game.size"} if table.get("game.sizes") else set()
+        unused = {*self.replaced, *(["game.size"] if table.get("game.sizes") else [])}
         if not self.model.follows_recipe:
             unused |= {name for name in table if name.startswith("network.")}
         return unused - {"network.dtype", "network.start_from"}
@@ -171,44 +220,64 @@ class Trainer:
         source_key, model_key = jax.random.split(key)
         params = self.model.init(model_key) if params is None else params
         opt_state = self.optimiser.rule.init(self.model.weights(params))
-        return TrainState(
-            jnp.int32(0), params, opt_state, *self.source.init(source_key, params, data)
-        )
+        average = params if self._decay else None
+        parts = self.source.init(source_key, params, data)
+        return TrainState(jnp.int32(0), params, opt_state, *parts, average)
 
     def step(self, key: Array, state: TrainState, data: Any) -> tuple[TrainState, Metrics]:
         """One iteration on one device's shard, under `shard_map` over `DEVICES`."""
         collect_key, learn_key = jax.random.split(key)
         state, draw, collected, is_ready = self.source.collect(collect_key, state, data)
+        before, updates = (
+            (state.params, state.opt_state, state.average),
+            self.recipe.learning.updates,
+        )
 
-        def update(carry: tuple[Any, Any], turn: tuple[Array, Array]) -> tuple[Any, Any]:
-            (params, opt_state), (draw_key, loss_key) = carry, jax.random.split(turn[0])
-            batch = draw(draw_key, turn[1], params)
-            gradient, params, metrics = self.gradient(loss_key, params, batch)
-            weights, gradient = self.model.weights(params), lax.pmean(gradient, DEVICES)
-            changes, opt_state = self.optimiser.rule.update(gradient, opt_state, weights)
-            params = self.model.with_weights(params, optax.apply_updates(weights, changes))
-            return (params, opt_state), (metrics, optax.tree.norm(gradient))
+        def update(carry: Any, turn: tuple[Array, Array]) -> tuple[Any, Any]:
+            (params, *rest), (draw_key, loss_key) = carry, jax.random.split(turn[0])
+            batch, step = draw(draw_key, turn[1], params), state.iteration * updates + turn[1]
+            gradient, params, metrics = self.gradient(loss_key, params, batch, step)
+            gradient = lax.pmean(gradient, DEVICES)
+            after = self._descend(gradient, metrics["loss"], params, *rest)
+            return after, (metrics, optax.tree.norm(gradient))
 
-        before, updates = (state.params, state.opt_state), self.recipe.learning.updates
         turns = jax.random.split(learn_key, updates), jnp.arange(updates, dtype=jnp.int32)
         after, (measured, norms) = lax.scan(update, before, turns)
         if is_ready is not None:
             after = jax.tree.map(lambda new, old: jnp.where(is_ready, new, old), after, before)
-        state = state._replace(params=after[0], opt_state=after[1])
+        state = state._replace(params=after[0], opt_state=after[1], average=after[2])
         state, learned = self.source.finish(state, measured)
-        # The optimiser's own count, which stands still while updates are dropped.
-        counts = optax.tree.get_all_with_path(before[1], "count")
-        rate = self.optimiser.rate(counts[0][1]) * (1 if is_ready is None else is_ready)
+        if taken := learned.keys() & {*_RESERVED, *collected}:
+            raise ValueError(f"the run has a metric {min(taken)!r} of its own: choose another name")
         norm: Any = norms.mean()
-        if isinstance(loss := learned.get("loss"), Mean):
+        if isinstance(loss := learned["loss"], Mean):
             norm = Mean(norm * loss.weight, loss.weight)
-        return state, {**learned, **collected, "gradient_norm": norm, "learning_rate": rate}
+        metrics = {**learned, **collected, "gradient_norm": norm}
+        if (rate := self.optimiser.rate_at(before[1])) is not None:
+            metrics["learning_rate"] = rate * (1 if is_ready is None else is_ready)
+        return state, metrics
+
+    @property
+    def _decay(self) -> float:
+        return getattr(self.recipe.learning, "average", 0.0)
+
+    def _descend(self, gradient: Any, loss: Any, params: Any, opt_state: Any, average: Any) -> Any:
+        model, rule = self.model, optax.with_extra_args_support(self.optimiser.rule)
+        # Some transformations, such as `reduce_on_plateau`, ask for the loss.
+        value = lax.pmean(loss.total if isinstance(loss, Mean) else loss, DEVICES)
+        changes, opt_state = rule.update(gradient, opt_state, model.weights(params), value=value)
+        weights = optax.apply_updates(model.weights(params), changes)
+        params = model.with_weights(params, weights)
+        if average is not None:
+            mean = optax.incremental_update(weights, model.weights(average), 1 - self._decay)
+            average = model.with_weights(params, mean)
+        return params, opt_state, average
 
 
 def gradient_of(loss: Callable[[Any, Any], tuple[Array, Metrics]]) -> Gradient:
     """For a model with only weights, from `loss(params, batch)` and its metrics."""
 
-    def gradient(key: Array, params: Any, batch: Any) -> tuple[Any, Any, Metrics]:
+    def gradient(key: Array, params: Any, batch: Any, step: Array) -> tuple[Any, Any, Metrics]:
         slopes, metrics = jax.grad(loss, has_aux=True)(params, batch)
         return slopes, params, metrics
 

@@ -169,7 +169,7 @@ def test_heads_that_katago_needs_are_filled_in_and_change_nothing(position, tmp_
     nets.save(network, path := tmp_path / "tuned.bin")
     written = nets.load(path)
     shape = written.architecture
-    assert (shape.version, shape.policies, shape.scores, shape.policy_width) == (17, 2, 6, 32)
+    assert (shape.version, shape.policies, shape.scores, shape.policy_width) == (15, 2, 6, 32)
     ours, theirs = (outputs(each, position[1]) for each in (network, written))
     for head in ("policy", "value", "ownership", "lead"):
         np.testing.assert_allclose(getattr(theirs, head), getattr(ours, head), atol=1e-5)

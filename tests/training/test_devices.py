@@ -25,7 +25,8 @@ trainer = methods.trainer_for({TINY!r}, ["learning.optimiser=sgd", "learning.sym
 program = Program(trainer)
 state = jax.device_get(program.step(program.init(None), None)[0])
 ring = jax.tree.map(jax.numpy.asarray, state.sharded.replay)
-examples = jax.jit(replay.draw, static_argnums=3)(ring, replay.usable(ring), jax.random.key(0), 16)
+places = replay.sample(replay.tickets(ring), jax.random.key(0), 16)
+examples = replay.batch_at(ring, places, None, 1)
 trainer.source.collect = lambda key, state, batch: Collected(state, lambda *_: batch)
 
 def changes(devices):

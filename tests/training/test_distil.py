@@ -8,7 +8,8 @@ import jaxgo
 from jaxgo import _tensors, nets, training
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.training import methods, recipe
-from jaxgo.training.methods.distil import labels, student
+from jaxgo.training.data.batch import transformed
+from jaxgo.training.methods.distil import labels, method
 from jaxgo.training.run import identity
 from tests import katago_files
 
@@ -50,7 +51,8 @@ def test_a_student_that_equals_its_teacher_has_no_loss_under_any_symmetry(unopti
         stored = stored._replace(
             value=jnp.tanh(said.value * 6 / 9), ownership=jnp.roll(stored.ownership, shift, 1)
         )
-        return student.loss(Copier(), stored, jnp.arange(8), student.Learning(), "float32")[0]
+        batch = transformed(labels.as_batch(stored), jnp.arange(8))
+        return method.Learning().objective(Copier()(batch.planes), batch, 0)[0]
 
     assert abs(loss(0)) < 1e-3 and loss(1) > 1
 

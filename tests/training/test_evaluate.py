@@ -73,8 +73,8 @@ def test_weights_that_list_no_games_are_known_by_their_run(run, evaluate, tmp_pa
     home, learned = run
     shutil.copy(home / "run" / "recipe.json", tmp_path)
     weights = patterns.load(home / "run" / "weights.safetensors")
-    patterns.save(weights, tmp_path / "old", "Method rollout, 1 iterations from scratch.")
-    assert evaluate(tmp_path / "old", home / "games.sgf")["games"] == 12 - learned
+    patterns.save(weights, old := tmp_path / "weights.safetensors", "")
+    assert evaluate(old, home / "games.sgf")["games"] == 12 - learned
 
 
 def test_a_run_inherits_the_games_of_its_start(tmp_path):
@@ -82,33 +82,29 @@ def test_a_run_inherits_the_games_of_its_start(tmp_path):
     assert len(Publisher(trainer, tmp_path).seen.keys) > 15_000
 
 
-def described(path, method, origin):
-    """Weights that list no games."""
-    story = f"Method {method}, 1 iterations from {origin}."
-    _tensors.write(path, {"x": np.zeros(1)}, format=1, kind="resnet", description=story)
+def listing_none(path):
+    _tensors.write(path, {"x": np.zeros(1)}, format=1, kind="resnet")
     return path
 
 
 @pytest.mark.parametrize(
-    ("method", "origin", "has_keys", "is_whole"),
+    ("recipe", "has_keys", "is_whole"),
     [
-        ("alphazero", "scratch", False, True),
-        ("alphazero", "selfplay-9x9", False, True),
-        ("alphazero", "records-9x9", True, True),
-        ("alphazero", "gone/weights.safetensors", False, False),
-        ("supervised", "records-9x9", True, False),
+        ({"network.start_from": ""}, False, True),
+        ({"network.start_from": "records-9x9"}, True, True),
+        ({"network.start_from": "gone/weights.safetensors"}, False, False),
+        ({"network.start_from": "records-9x9", "records.files": ["gone"]}, True, False),
     ],
 )
-def test_weights_out_of_their_folder_are_known_by_their_description(
-    tmp_path, method, origin, has_keys, is_whole
-):
-    (tmp_path / "recipe.json").write_text('{"method": "dqn"}')
-    seen = provenance.trained_on(described(tmp_path / "old", method, origin))
+def test_a_recipe_tells_what_its_run_started_from(tmp_path, recipe, has_keys, is_whole):
+    (tmp_path / "recipe.json").write_text(json.dumps(recipe))
+    seen = provenance.trained_on(listing_none(tmp_path / "weights.safetensors"))
     assert (len(seen.keys) > 15_000, seen.is_whole) == (has_keys, is_whole)
+    assert not provenance.trained_on(listing_none(tmp_path / "other.safetensors")).is_whole
 
 
 def test_a_run_passes_on_that_its_start_has_unknown_games(tmp_path, monkeypatch, capsys):
-    start = described(tmp_path / "old", "supervised", "scratch")
+    start = listing_none(tmp_path / "old")
     trainer = methods.trainer_for("9x9-cpu", [f"network.start_from={start}"])
     games = dataset.load(SAMPLE)
     own = provenance.keys_of(games, games.part("training"))

@@ -18,7 +18,7 @@ from jaxgo import Rules, nets, players, sgf
 from jaxgo._files import place, write_atomically
 from jaxgo.cli._main import main
 from jaxgo.players import snapshots
-from jaxgo.training import methods
+from jaxgo.training import methods, recipe
 from jaxgo.training.run import checkpoints, divergence, folder, loop, metrics
 from jaxgo.training.run.program import Program
 from jaxgo.training.run.weights import Publisher, Snapshot
@@ -43,7 +43,7 @@ def train():
         say = (news if news is not None else []).append
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(loop, "Program", lambda _: program)
-            return loop.train(trainer, path, report, say, stop_at)
+            return loop.train(trainer, path, report, say, stop_at).iteration
 
     run.program, run.trainer = program, trainer
     return run
@@ -234,7 +234,7 @@ def test_a_full_disk_keeps_the_older_checkpoints(train, whole, tmp_path, monkeyp
 
     train(tmp_path, stop_at=2)
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "write_atomically", no_room)
+        patch.setattr(np, "save", no_room)
         with pytest.raises(OSError, match=r"cannot save checkpoint 3.*No space left"):
             train(tmp_path)
     train(tmp_path)
@@ -326,8 +326,13 @@ def test_a_run_resumes_whatever_its_folder_is_called(train, whole, tmp_path, nam
 
 
 def test_a_save_counts_only_once_it_has_been_read_back(train, tmp_path, monkeypatch):
+    def spoiling(path, mode, streamed=checkpoints.streamed):
+        if mode == "rb":
+            path.write_bytes(path.read_bytes().replace(b"NUMPY", b"NUMPZ", 1))
+        return streamed(path, mode)
+
     train(tmp_path, stop_at=3)
-    monkeypatch.setattr(checkpoints, "write_atomically", lambda at, data: at.write_bytes(data[1:]))
+    monkeypatch.setattr(checkpoints, "streamed", spoiling)
     with pytest.raises(OSError, match=r"cannot save checkpoint 4.*cannot be read back"):
         train(tmp_path)
     assert folder.saved_iterations(tmp_path) == [3, 2, 1]
@@ -448,7 +453,12 @@ def test_a_changed_recipe_is_refused(whole):
 
 
 @pytest.mark.parametrize("sample", ["run-format-1.tar.gz", "run-format-2.tar.gz"])
-def test_a_stored_run_resumes(train, tmp_path, sample):
+@pytest.mark.slow
+def test_a_stored_run_resumes(tmp_path, sample, unoptimised):
+    def train(path, stop_at=None, news=()):
+        trainer = methods.trainer_of(recipe.read(TINY), folder.stored_settings(path))
+        return loop.train(trainer, path, print, getattr(news, "append", print), stop_at).iteration
+
     shutil.unpack_archive(SAMPLES / sample, tmp_path, filter="data")
     stored, news = result(tmp_path)[0], []
     (tmp_path / "weights.safetensors").unlink()
@@ -481,7 +491,7 @@ def test_the_command_speaks_while_it_compiles_and_then_stops(tmp_path, monkeypat
         time.sleep(0.2)
         report({"iteration": 4, "seconds": 1, "loss": 2})
         time.sleep(0.2)
-        return 4
+        return loop.Reached(4)
 
     monkeypatch.setattr(metrics, "_BEAT_SECONDS", 0.02)
     monkeypatch.setattr(loop, "train", compile_and_run)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import jaxgo
+from jaxgo import nets
+from jaxgo.training.data.batch import for_users
 from jaxgo.training.methods import reinforce
 from tests.oracle import Oracle
 
@@ -17,7 +19,9 @@ LEARNER, RIVAL = np.random.default_rng(0).normal(size=(2, 5, 27, 4)).astype(np.f
 
 def table_logits(table, states, turns):
     row = ((jaxgo.board(states)[:, 0] + 1) * PLACES[None]).sum(1)
-    return jnp.where(jaxgo.legal_moves(states), table[states.move_number, row], -jnp.inf)
+    return jnp.where(
+        jaxgo.legal_moves(states), jnp.asarray(table)[states.move_number, row], -jnp.inf
+    )
 
 
 def tree_of(game):
@@ -51,6 +55,14 @@ def exact():
     return slopes
 
 
+def gradient(key, table, batch, step):
+    def loss(table):
+        outputs = nets.Outputs(table_logits(table, batch.states, None), None)
+        return reinforce.objective(outputs, for_users(batch), step)[0]
+
+    return jax.grad(loss)(table), table, {}
+
+
 @jax.jit
 def estimate(baseline):
     colours, start = jnp.tile(jnp.int8([1, -1]), GAMES // 2), jaxgo.new_game(RULES, KOMI)
@@ -58,8 +70,10 @@ def estimate(baseline):
         table_logits, LEARNER, RIVAL, jax.random.key(0), start, colours
     )
     expected = baseline * jaxgo.board(decisions.states).sum((2, 3))
-    table = jnp.asarray(LEARNER)
-    return reinforce.gradient(table_logits, table, decisions, results[None] - expected, 70_000)
+    decisions = decisions._replace(weight=decisions.weight * (results[None] - expected))
+    return -reinforce.per_game(
+        gradient, 70_000, jax.random.key(0), jnp.asarray(LEARNER), decisions, 0
+    )[0]
 
 
 @pytest.mark.parametrize("baseline", [0.0, 0.5], ids=["no baseline", "one that reads the board"])

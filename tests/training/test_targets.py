@@ -9,11 +9,9 @@ import numpy as np
 import pytest
 
 import jaxgo
-from jaxgo import search
-from jaxgo.go.state import without_history
+from jaxgo import search, training
 from jaxgo.training import methods
-from jaxgo.training.data import replay as buffer
-from jaxgo.training.data import selfplay
+from jaxgo.training.data import actors, selfplay
 from jaxgo.training.data.utility import Utility
 from jaxgo.training.methods import alphazero
 from jaxgo.training.run.program import Program
@@ -26,56 +24,6 @@ PRIOR = -np.arange(10, dtype=np.float32) / 2
 
 def batch(state):
     return jax.tree.map(lambda x: x[None], state)
-
-
-def add_move(replay, time, game, name, value=0.0):
-    """Play a move, and store it as self-play would hand it over."""
-    before, move = game.state, jaxgo.parse_move(game.rules, name)
-    after, mover = game.play(name).state, jaxgo.to_play(before)
-    played = selfplay.Trajectory(*[None] * 12)._replace(
-        states=without_history(before),
-        policy=jax.nn.one_hot(move, 26),
-        values=jnp.float32(value),
-        scores=jaxgo.score(after) * mover,
-        ownership=jaxgo.ownership(after) * mover,
-        searched=jnp.bool_(True),
-        ends=jaxgo.is_over(after),
-    )
-    return jax.jit(buffer.add)(replay, time, batch(batch(played))), time + 1
-
-
-def test_each_position_gets_its_own_games_result_for_its_own_mover():
-    """Three games pass through a ring of six: Black wins, White wins, and one is unfinished."""
-    games = ["C3 pass pass", "pass B2 pass pass", "A1"]
-    replay, time = buffer.empty(batch(jaxgo.Game(5).state), 6), 0
-    for moves in games:
-        game = jaxgo.Game(5)
-        for name in moves.split():
-            replay, time = add_move(replay, time, game, name)
-
-    drawn = jax.jit(buffer.draw, static_argnums=3)(
-        replay, buffer.usable(replay), jax.random.key(0), 200
-    )
-    columns = (
-        drawn.states.move_number,
-        drawn.policy.argmax(1),
-        jnp.where(drawn.reply.any(1), drawn.reply.argmax(1), -1),
-        drawn.value,
-        drawn.score,
-        drawn.ownership.sum((1, 2)),
-    )
-    assert set(zip(*(column.tolist() for column in columns), strict=True)) == {
-        (2, 25, -1, 1, 17.5, 25),
-        (0, 25, 16, -1, -32.5, -25),
-        (1, 16, 25, 1, 32.5, 25),
-        (2, 25, 25, -1, -32.5, -25),
-        (3, 25, -1, 1, 32.5, 25),
-    }
-
-
-def test_an_empty_buffer_teaches_nothing():
-    replay = buffer.empty(batch(jaxgo.Game(5).state), 6)
-    assert not buffer.draw(replay, buffer.usable(replay), jax.random.key(0), 4).weight.any()
 
 
 @pytest.mark.parametrize(
@@ -91,22 +39,6 @@ def test_a_settled_game_ends_with_its_dead_stones_counted_dead(switch, number, e
     assert (ended[0], lead[0]) == expected
 
 
-def test_a_value_target_mixes_the_later_searches_of_its_own_game_with_the_result():
-    """Black wins a game of three moves, which wraps round the ring, between two others."""
-    replay, time = buffer.empty(batch(jaxgo.Game(5).state), 4, values=True), 0
-    for moves in ({"pass": 1, "PASS": 1}, {"C3": 0.5, "pass": -0.25, "PASS": 0.75}, {"A1": 1}):
-        game = jaxgo.Game(5)
-        for name, value in moves.items():
-            replay, time = add_move(replay, time, game, name, value)
-    drawn = buffer.draw(replay, buffer.usable(replay), jax.random.key(0), 64, decay=0.5)
-    last = 0.75 / 2 + 1 / 2
-    middle = -0.25 / 2 - last / 2
-    expected = {(0, 0.5 / 2 - middle / 2), (1, middle), (2, last)}
-    assert (
-        set(zip(drawn.states.move_number.tolist(), drawn.value.tolist(), strict=True)) == expected
-    )
-
-
 def test_the_utility_counts_the_margin_for_the_mover_in_finished_games_too():
     def sure_of_every_point(params, key, states):
         ones = jnp.ones(len(states.end))
@@ -117,7 +49,7 @@ def test_the_utility_counts_the_margin_for_the_mover_in_finished_games_too():
         return math.atan(4 * lead / 25) * 2 / math.pi
 
     key, states = jax.random.key(0), batch(jaxgo.Game(5, komi=7.5).play("C3").state)
-    guide = Utility(sure_of_every_point, 0.25, 0, None, key, states)
+    guide = Utility(sure_of_every_point, 0.25, None, key, states)
     utility = search.root_output(guide, None, key, states).value
     assert utility[0] == pytest.approx(0.25 * margin(25 + 7.5))
     assert guide.without_margin(utility)[0] == pytest.approx(0, abs=1e-6)
@@ -137,9 +69,10 @@ def test_no_early_pass_is_played_or_taught(method):
         jaxgo.Game(rules=trainer.model.rules).play(*moves).state for moves in (["A1"], ["A1", "C3"])
     ]
     states = jax.tree.map(lambda *each: jnp.stack(each), *games)
-    moves, policy, _ = jax.jit(selfplay.choose, static_argnums=(0, 1, 5))(
-        trainer.recipe.selfplay, trainer.model.evaluate, params, jax.random.key(0), states, True
-    )
+    settings = trainer.recipe.selfplay.model_dump(include=set(selfplay.Play.model_fields))
+    play = functools.partial(training.selfplay, trainer.model.evaluate, **settings | {"moves": 1})
+    games = jax.jit(play)(params, jax.random.key(0), states)
+    moves, policy = games.moves[0], games.policy[0]
     assert (moves == 9).tolist() == [False, True]
     assert policy[0, 9] == 0
 
@@ -150,9 +83,8 @@ def taught(**settings):
     def evaluate(params, key, states):
         return jnp.tile(PRIOR, (len(states.end), 1)), -(states.last_move % 4) / 4.0
 
-    how, states = selfplay.Play(simulations=24, **settings), batch(jaxgo.Game(3).state)
-    choose = jax.jit(selfplay.choose, static_argnums=(0, 1, 5))
-    return choose(how, evaluate, None, jax.random.key(0), states, True)[1][0]
+    actor = jax.jit(training.search_actor(simulations=24, **settings), static_argnums=0)
+    return actor(evaluate, None, jax.random.key(0), batch(jaxgo.Game(3).state), None)[0].policy[0]
 
 
 @pytest.mark.slow
@@ -209,13 +141,13 @@ def test_each_seed_has_its_own_schedule_of_cheap_searches(monkeypatch):
     def schedule(seed):
         source = methods.trainer_for(TINY, [f"seed={seed}", "selfplay.cheap_share=0.5"]).source
         with pytest.raises(StopIteration) as started:
-            source.collect(None, TrainState(0, None, None, None, (None, None, blank)), None)
-        return [bool(selfplay.gets_full_search(0.5, started.value.value + n)) for n in range(24)]
+            source.collect(None, TrainState(0, None, None, None, (None, None, blank, None)), None)
+        return [bool(actors.gets_full_search(0.5, started.value.value + n)) for n in range(24)]
 
     def stop(*_, counters, **__):
         raise StopIteration(counters.time)
 
-    blank = buffer.Replay(*[None] * 8)
+    blank = training.Replay(*[None] * 11)
     monkeypatch.setattr(alphazero, "selfplay", stop)
     assert schedule(0) == schedule(0) != schedule(1)
 
@@ -226,9 +158,9 @@ def test_a_recipe_can_send_a_rounds_leaves_to_the_network_together():
             batches.append(len(states.end))
             return uniform(params, key, states)
 
-        batches, how = [], selfplay.Play(simulations=8, considered=4, **settings)
-        choose = functools.partial(selfplay.choose, how, evaluate, None, is_full=True)
-        jax.eval_shape(choose, jax.random.key(0), batch(jaxgo.new_game(jaxgo.Rules(3))))
+        batches, actor = [], training.search_actor(simulations=8, considered=4, **settings)
+        choose = functools.partial(actor, evaluate, None)
+        jax.eval_shape(choose, jax.random.key(0), batch(jaxgo.new_game(jaxgo.Rules(3))), None)
         return max(batches)
 
     assert (widest(), widest(by_rounds=True)) == (1, 4)

@@ -120,8 +120,12 @@ class KataGoArchitecture:
             raise ValueError("its heads do not have KataGo's outputs")
 
     @classmethod
-    def nested(cls, blocks: int, channels: int) -> "KataGoArchitecture":
-        """Nested bottleneck blocks, of half the trunk's width. Every second one pools the board."""
+    def nested(cls, blocks: int, channels: int, normalised: bool = False) -> "KataGoArchitecture":
+        """Nested bottleneck blocks, of half the trunk's width. Every second one pools the board.
+
+        `normalised` has SiLU, and the root mean square at the trunk's end. Only KataGo 1.17 or
+        later can run that.
+        """
         width, head = max(channels // 2, 1), min(channels, 32)
         plain, pooling = Block("ordinary", width), Block("gpool", width, (3, 1, 3), head)
         trunk = (
@@ -129,6 +133,5 @@ class KataGoArchitecture:
             for number in range(blocks)
         )
         heads: Any = dict.fromkeys(("policy_width", "pooled_width", "value_width"), head)
-        return cls(
-            channels, tuple(trunk), activation="silu", tip="rms", epsilon=1e-6, scores=1, **heads
-        )
+        heads |= {"activation": "silu", "tip": "rms", "epsilon": 1e-6} if normalised else {}
+        return cls(channels, tuple(trunk), scores=1, **heads)

@@ -10,7 +10,6 @@ import contextlib
 import hashlib
 import json
 import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,31 +64,19 @@ def trained_on(source: str | os.PathLike[str]) -> Seen:
     with _tensors.reading(_SHIPPED, "list of games", ("keys",), 1) as (file, lists):
         if name := lists["weights"].get(hashlib.sha256(path.read_bytes()).hexdigest()):
             return Seen(file.get_tensor(name), True)
-    story = re.search(r"Method (\w+), \d+ iterations from (.+)\.$", str(header.get("description")))
-    return _from_story(story[1], story[2], path.parent) if story else NONE
+    return _from_recipe(path.parent) if path.name == "weights.safetensors" else UNKNOWN
 
 
-def origin_name(start_from: str) -> str:
-    """For a description. Weights get passed on, so they name no more than the run's folder."""
-    return "/".join(Path(start_from).parts[-2:]) or "scratch"
-
-
-def _from_story(method: str, origin: str, folder: Path) -> Seen:
-    """For weights that list no games: what their description and their run's recipe tell."""
-    is_taught, is_shipped = (
-        method in ("supervised", "policy", "rollout"),
-        origin in _tensors.shipped(),
-    )
-    seen = trained_on(origin) if is_shipped else NONE if origin == "scratch" else UNKNOWN
+def _from_recipe(run: Path) -> Seen:
+    """For the weights of a run from before they listed their games: the list that it would give."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-        recipe = dict(json.loads((folder / "recipe.json").read_bytes()))
-        start_from = recipe.get("network.start_from", "")
-        # The weights may have been copied into another run's folder.
-        if (recipe["method"], origin_name(start_from)) == (method, origin):
-            seen = trained_on(start_from) if start_from else NONE
-            if is_taught and all(map(os.path.exists, files := recipe["records.files"])):
-                size, share = recipe["game.size"], recipe["records.validation_share"]
-                board = (size[0], size[-1])
-                games = collecting.games_in(files, board, lambda *_: None, validation=share)
-                return seen.plus(keys_of(games, games.part("training")))
-    return seen._replace(is_whole=False) if is_taught else seen
+        recipe = dict(json.loads((run / "recipe.json").read_bytes()))
+        seen = trained_on(start) if (start := recipe.get("network.start_from")) else NONE
+        if "records.files" not in recipe:
+            return seen
+        if not all(map(os.path.exists, files := recipe["records.files"])):
+            return seen._replace(is_whole=False)
+        size, share = recipe["game.size"], recipe["records.validation_share"]
+        games = collecting.games_in(files, (size[0], size[-1]), lambda *_: None, validation=share)
+        return seen.plus(keys_of(games, games.part("training")))
+    return UNKNOWN

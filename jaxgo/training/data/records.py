@@ -14,10 +14,10 @@ from pydantic import Field
 
 from jaxgo._files import local_copy
 from jaxgo.go.rules import Rules
-from jaxgo.go.state import legal_moves, to_play
+from jaxgo.go.state import to_play
 from jaxgo.sgf.errors import SgfError
-from jaxgo.training.data import collecting, dataset, positions, provenance
-from jaxgo.training.data.batch import Batch
+from jaxgo.training.data import collecting, dataset, positions, provenance, rows
+from jaxgo.training.data.batch import Batch, for_users
 from jaxgo.training.recipe import MixedGame, Section
 from jaxgo.training.trainer import Collected, Source, TrainState, share
 
@@ -36,6 +36,10 @@ class Records(Section):
 
     def open(self, size: tuple[int, int], mixed: bool = False) -> dataset.DataSet:
         """The data set. One that is made from SGF is held in memory."""
+        if rows.files_among(self.files):
+            raise ValueError(
+                "KataGo's rows hold no games, so only the method supervised takes them"
+            )
         games = _games_in(self.files, size, validation=self.validation_share, mixed=mixed)
         if (games.columns.sizes is not None) != mixed:
             holds, needs = (
@@ -73,15 +77,17 @@ def minibatches(
     """Batches of recorded positions, without end. Every position is as likely.
 
     Each has `states`, `legal`, the moves as `policy` and `reply`, `value`, `has_result` and
-    `weight`. None is turned.
+    `weight`. None is turned. KataGo's rows have no `states`, but `planes`, `ownership`, `score`,
+    `lead` and `head_weights`.
 
     Args:
-        files: A data set; or SGF files, folders and archives.
+        files: A data set; SGF files, folders and archives; or KataGo's `.npz` files and folders.
         batch: The positions in each.
         part: "training", "validation", "test" or "all".
         seed: The same one gives the same batches.
         per_game: How many positions are taken from each game that is drawn.
-        size: Which games of SGF files to read; by default, those of the commonest board.
+        size: Which games of SGF files to read; by default, those of the commonest board. Of
+            KataGo's rows, those that fit in it are read; by default, all.
         mixed: Read those of every size that fits in `size`, under mixed rules.
     """
     if min(batch, per_game) < 1:
@@ -89,7 +95,12 @@ def minibatches(
     if part not in (parts := (*dataset.PARTS, "all")):
         raise ValueError(f"part must be one of {', '.join(parts)}; not {part!r}")
     paths = [files] if isinstance(files, str | os.PathLike) else files
-    games = _games_in(paths, None if size is None else Rules(size).size, mixed=mixed)
+    board = None if size is None else Rules(size).size
+    if stored := rows.files_among(paths):
+        places = (found := rows.read(stored, board)[0]).part(part)
+        samples = (rows.sample(found, places, [seed, n], batch) for n in itertools.count())
+        return (rows.as_batch(each, board) for each in samples)
+    games = _games_in(paths, board, mixed=mixed)
     if not (chosen := games.part(part)):
         raise ValueError(f"of {sum(games.counts)} games, none falls in the {part} part")
     count = -(-batch // per_game)
@@ -100,7 +111,7 @@ def minibatches(
 @jax.jit(static_argnums=1)
 def _minibatch(draw: positions.Draw, size: int) -> Batch:
     found = positions.flattened(as_recorded(draw.games, positions.replay(draw)))
-    return jax.tree.map(lambda x: x[:size], found._replace(legal=legal_moves(found.states)))
+    return jax.tree.map(lambda x: x[:size], for_users(found))
 
 
 def as_recorded(games: dataset.Games, found: positions.Positions) -> Batch:

@@ -9,27 +9,17 @@ from jax import Array
 
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.scoring import outcome, score
-from jaxgo.go.state import State, board, point_count
+from jaxgo.go.state import State, point_count
 from jaxgo.search import Evaluate
 
 
 class Utility:
-    """The evaluator of one search from `roots`: the outcome, with a `share` of the margin.
-
-    It allows no needless pass before move `pass_after`. Short games end first, and White wins them
-    on komi, so a new network would learn only to pass.
-    """
+    """The evaluator of one search from `roots`: the outcome, with a `share` of the margin."""
 
     def __init__(
-        self,
-        evaluate: Evaluate,
-        share: float,
-        pass_after: int,
-        params: Any,
-        key: Array,
-        roots: State,
+        self, evaluate: Evaluate, share: float, params: Any, key: Array, roots: State
     ) -> None:
-        self._evaluate, self._share, self._pass_after = evaluate, share, pass_after
+        self._evaluate, self._share = evaluate, share
         self._root, self._root_margin = self._judge(params, key, roots)
 
     def __call__(self, params: Any, key: Array, states: State) -> Evaluation:
@@ -50,17 +40,9 @@ class Utility:
         if self._share and found.lead is None:
             raise ValueError("score_utility needs a network with ownership, a score or a lead")
         margin = _margin(states, found.lead if self._share else jnp.zeros_like(found.value))  # type: ignore[arg-type]
-        logits = jnp.asarray(found.logits)
-        if self._pass_after:
-            # Set-up stones count as moves, or a late position could not be finished.
-            moves = jnp.maximum(states.move_number, (board(states) != 0).sum((1, 2)))
-            # Under mixed rules, a smaller board waits less.
-            wait = self._pass_after * point_count(states) // states.rules.pass_move
-            passing = jnp.where(moves < wait, -jnp.inf, logits[:, -1])
-            logits = logits.at[:, -1].set(passing)
         # With a lead, the search would add a wish for points of its own.
         value = self._mix(found.value, margin)
-        return dataclasses.replace(found, logits=logits, value=value, lead=None), margin
+        return dataclasses.replace(found, value=value, lead=None), margin
 
     def _mix(self, value: Array, margin: Array) -> Array:
         return (1 - self._share) * value + self._share * margin

@@ -1,25 +1,31 @@
 """The methods. Each is a module with a `Recipe` and a function `trainer(recipe, given)`."""
 
+import dataclasses
 import importlib
 from typing import Any
 
 from jaxgo.training import recipe
-from jaxgo.training.trainer import Given, Trainer
+from jaxgo.training.trainer import Given, Optimiser, Trainer
 
+_ANY = ("optimiser", "callback", "name")
+_LOSSES = (*_ANY, "objective", "loss")
 # Each method, and what a caller may bring to it.
 METHODS = {
-    "alphazero": ("network", "loss", "starts"),
-    "supervised": ("network", "loss"),
-    "dqn": ("network", "loss"),
-    "policy": ("network", "loss"),
-    "rollout": (),
-    "reinforce": (),
-    "value": ("network", "loss"),
-    "ownership": (),
-    "distil": ("network",),
+    "alphazero": (*_LOSSES, "network", "starts", "actor", "memory"),
+    "supervised": (*_LOSSES, "network"),
+    "dqn": (*_LOSSES, "network"),
+    "policy": (*_LOSSES, "network"),
+    "rollout": _ANY,
+    "reinforce": _LOSSES,
+    "value": (*_LOSSES, "network"),
+    "ownership": _ANY,
+    "distil": (*_LOSSES, "network"),
     "pipeline": (),  # several of the others in a row, with no trainer of its own
 }
 NOTHING = Given()
+# Not ownership, whose weight also says whether that head can be trusted.
+_HEADS = ("value", "score", "reply", "soft_policy", "lead")
+_OF_OPTIMISER = ("optimiser", "rate", "final_rate", "warm_up", "weight_decay", "damping")
 
 
 def module_of(method: Any, given: Given = NOTHING) -> Any:
@@ -35,7 +41,15 @@ def module_of(method: Any, given: Given = NOTHING) -> Any:
 def trainer_of(table: recipe.Table, stored: recipe.Table, given: Given = NOTHING) -> Trainer:
     """`stored` is the settings of the run that is to be resumed, if there is one."""
     module = module_of(table.get("method", "alphazero"), given)
-    return module.trainer(recipe.checked(module.Recipe, table, stored), given)
+    trainer = module.trainer(recipe.checked(module.Recipe, table, stored), given)
+    changes: dict[str, Any] = {"given": given, "replaced": [*trainer.replaced]}
+    if given.optimiser is not None:
+        changes["optimiser"] = Optimiser(given.optimiser)
+        changes["replaced"] += [f"learning.{key}" for key in _OF_OPTIMISER]
+    if given.objective is not None:
+        changes["blind_losses"] = {}  # Nothing is known of its scale.
+        changes["replaced"] += [f"learning.{head}_weight" for head in _HEADS]
+    return dataclasses.replace(trainer, **changes)
 
 
 def trainer_for(source: str, changes: list[str] | tuple[str, ...] = ()) -> Trainer:

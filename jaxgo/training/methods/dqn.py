@@ -83,7 +83,7 @@ class Experience(Source):
         def act(time: Array, carry: tuple[State, Transitions]) -> tuple[State, Transitions]:
             states, buffer = carry
             network_key, move_key = jax.random.split(jax.random.fold_in(key, time))
-            scores = self._evaluate(state.params, network_key, states).logits
+            scores = self._evaluate(state.playing, network_key, states).logits
             moves = epsilon_greedy(move_key, scores, legal_moves(states), epsilon)
             states, made = transitions(states, moves, self._start)
             return states, ring.put(buffer, time, made)
@@ -114,7 +114,7 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
     return network_trainer(recipe, given, model, source, _loss, evaluate=matches, **more)
 
 
-def _loss(outputs: Outputs, batch: Batch) -> tuple[Array, Metrics]:
+def _loss(outputs: Outputs, batch: Batch, step: Array) -> tuple[Array, Metrics]:
     q = (q_values(outputs, batch.legal) * batch.policy).sum(1)
     return jnp.square(q - batch.value).mean(), {"q_size": jnp.abs(q).mean()}
 

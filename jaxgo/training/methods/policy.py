@@ -28,7 +28,8 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
     model = model_for(recipe, given, recipe.network.architecture(recipe.game.rules.size, "policy"))
 
     def unturned(params: Any, key: Array, states: State) -> tuple[Array, Array]:
-        return model.forward(params, states, None)[:2]
+        outputs = model.forward(params, states, None)
+        return outputs.policy, outputs.value
 
     def evaluate(key: Array, params: Any, data: positions.Draw) -> dict[str, float]:
         return {"validation_policy_accuracy": accuracy.measure(unturned, params, [data]).top1}
@@ -44,14 +45,10 @@ def _examples(key: Array, draw: positions.Draw) -> Batch:
     return Batch(states, jax.nn.one_hot(moves, states.rules.num_moves, dtype=jnp.float32))
 
 
-def _loss(outputs: Outputs, batch: Batch) -> tuple[Array, Metrics]:
+def _loss(outputs: Outputs, batch: Batch, step: Array) -> tuple[Array, Metrics]:
     logits, moves = jnp.where(batch.legal, outputs.policy, -jnp.inf), batch.policy.argmax(1)
-    played = log_chance(logits, moves)
+    played = jnp.take_along_axis(jax.nn.log_softmax(logits), moves[:, None], 1)[:, 0]
     is_point = moves != batch.states.rules.pass_move
     hits = ((logits.argmax(1) == moves) & is_point).sum() / jnp.maximum(is_point.sum(), 1)
     # A pass, or a move in one's own eye, is none that AlphaGo's network can choose.
     return -jnp.where(jnp.isfinite(played), played, 0).mean(), {"policy_accuracy": hits}
-
-
-def log_chance(logits: Array, moves: Array) -> Array:
-    return jnp.take_along_axis(jax.nn.log_softmax(logits), moves[:, None], 1)[:, 0]

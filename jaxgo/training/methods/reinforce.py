@@ -2,29 +2,30 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from pydantic import Field
 
+from jaxgo import symmetry
+from jaxgo.arena import duel
 from jaxgo.go.moves import play
 from jaxgo.go.restarts import swap_if
-from jaxgo.go.scoring import outcome
 from jaxgo.go.setup import new_game
-from jaxgo.go.state import State, is_over, to_play, without_history
-from jaxgo.nets.protocol import random_symmetries
+from jaxgo.go.state import State, without_history
+from jaxgo.nets import Outputs
 from jaxgo.search import Rollouts
-from jaxgo.training import recipe, strength
+from jaxgo.training import losses, optimiser, recipe, strength
+from jaxgo.training.data.batch import Batch
 from jaxgo.training.data.positions import flattened
-from jaxgo.training.methods.policy import log_chance
-from jaxgo.training.network import Stored, stored_model
-from jaxgo.training.optimiser import Learning, optimiser
+from jaxgo.training.network import Stored, network_trainer, objective_for, stored_model
 from jaxgo.training.trainer import (
     DEVICES,
     Collected,
     Given,
+    Gradient,
     Metrics,
     Source,
     Trainer,
@@ -51,7 +52,7 @@ class Baseline(recipe.Section):
     playouts: int = Field(default=8, ge=0)
 
 
-class Slowly(Learning):
+class Learning(optimiser.Learning):
     """The `[learning]` section. At the usual rate, the policy gains at first and then collapses."""
 
     rate: float = Field(default=0.0006, ge=0)
@@ -63,7 +64,7 @@ class Recipe(recipe.Recipe):
     network: Stored = Stored()
     selfplay: Pool = Pool()
     baseline: Baseline = Baseline()
-    learning: Slowly = Slowly()
+    learning: Learning = Learning()
     evaluation: strength.Trial = strength.Trial()
 
     def derived(self) -> recipe.Table:
@@ -73,15 +74,6 @@ class Recipe(recipe.Recipe):
     def check(self, is_new: bool) -> None:
         if not self.network.start_from:
             raise ValueError("name the policy to improve, as with --set network.start_from=FILE")
-
-
-class Decisions(NamedTuple):
-    """The learner's turns, `[turns, games]`."""
-
-    states: State
-    symmetry: Array
-    move: Array
-    is_choice: Array  # false after the end, and where there was only one move
 
 
 class Rivals(Source):
@@ -110,12 +102,21 @@ class Rivals(Source):
         colours = strength.alternating(lax.axis_index(DEVICES) * games + jnp.arange(games))
         members = jnp.minimum(state.iteration // how.pool_every + 1, how.pool)
 
-        def draw(key: Array, number: Array, params: Any) -> tuple[Decisions, Array, Array]:
+        def draw(key: Array, number: Array, params: Any) -> tuple[Batch, Metrics]:
             rival_key, play_key, baseline_key = jax.random.split(key, 3)
             place = jax.random.randint(rival_key, (), 0, members)
             rival = jax.tree.map(lambda x: x[place], state.shared)
             decisions, results = self._play(params, rival, play_key, colours)
-            return decisions, results, results[None] - self._baseline(data, baseline_key, decisions)
+            advantages = results[None] - self._baseline(data, baseline_key, decisions)
+            choices = decisions.weight.sum()
+            error = (jnp.square(advantages) * decisions.weight).sum()
+            metrics = {
+                "loss": -results.mean(),
+                "pool_win_rate": (results.mean() + 1) / 2,
+                "baseline_error": error / jnp.maximum(choices, 1),
+                "choices": choices / len(results),
+            }
+            return decisions._replace(weight=decisions.weight * advantages), metrics
 
         return Collected(state, draw)
 
@@ -128,18 +129,6 @@ class Rivals(Source):
         )
         return super().finish(state._replace(shared=pool), measured)
 
-    def descent(self, key: Array, params: Any, batch: Any) -> tuple[Any, Any, Metrics]:
-        (decisions, results, advantages), size = batch, share(self._recipe.learning.batch)
-        choices = decisions.is_choice.sum()
-        error = jnp.square(advantages).sum(where=decisions.is_choice)
-        metrics = {
-            "loss": -results.mean(),
-            "pool_win_rate": (results.mean() + 1) / 2,
-            "baseline_error": error / jnp.maximum(choices, 1),
-            "choices": choices / len(results),
-        }
-        return gradient(self._logits, params, decisions, -advantages, size), params, metrics
-
     def against_parent(self, key: Array, params: Any, data: Any) -> dict[str, float]:
         games = self._recipe.evaluation.games
         colours = strength.alternating(jnp.arange(games))
@@ -149,32 +138,45 @@ class Rivals(Source):
     def _logits(self, params: Any, states: State, symmetries: Array) -> Array:
         return self.model.forward(params, states, symmetries).policy
 
-    def _play(self, params: Any, rival: Any, key: Array, colours: Array) -> tuple[Decisions, Array]:
+    def _play(self, params: Any, rival: Any, key: Array, colours: Array) -> tuple[Batch, Array]:
         symmetries = self._recipe.learning.symmetries
         return episodes(self._logits, params, rival, key, self._start, colours, symmetries)
 
-    def _baseline(self, critic: Any, key: Array, decisions: Decisions) -> Array:
+    def _baseline(self, critic: Any, key: Array, decisions: Batch) -> Array:
         """The result that the learner could expect before each decision."""
         playouts = self._recipe.baseline.playouts
         if not (self._critic or playouts):
-            return jnp.zeros(decisions.move.shape, jnp.float32)
+            return jnp.zeros(decisions.weight.shape, jnp.float32)
 
-        def expected(key: Array, turn: Decisions) -> Array:
+        def expected(key: Array, turn: Batch) -> Array:
             if self._critic:
                 return jnp.tanh(self._critic.forward(critic, turn.states, turn.symmetry).value)
             copies = jax.tree.map(lambda x: jnp.repeat(x, playouts, 0), turn.states)
             return Rollouts()(None, key, copies)[1].reshape(-1, playouts).mean(1)
 
-        def where_needed(pair: tuple[Array, Decisions]) -> Array:
-            blank = jnp.zeros(pair[1].move.shape, jnp.float32)
-            return lax.cond(pair[1].is_choice.any(), expected, lambda *_: blank, *pair)
+        def where_needed(pair: tuple[Array, Batch]) -> Array:
+            blank = jnp.zeros(pair[1].weight.shape, jnp.float32)
+            return lax.cond(pair[1].weight.any(), expected, lambda *_: blank, *pair)
 
-        return lax.map(where_needed, (jax.random.split(key, len(decisions.move)), decisions))
+        return lax.map(where_needed, (jax.random.split(key, len(decisions.weight)), decisions))
 
 
 def trainer(recipe: Recipe, given: Given) -> Trainer:
-    rivals, update = Rivals(recipe), optimiser(recipe.learning, recipe.iterations)
-    return Trainer(recipe, rivals.model, rivals, rivals.descent, update, rivals.against_parent)
+    rivals = Rivals(recipe)
+    of_part = functools.partial(rivals.model.gradient, objective_for(given, objective))
+
+    def gradient(key: Array, params: Any, drawn: Any, step: Array) -> tuple[Any, Any, Metrics]:
+        (decisions, metrics), size = drawn, share(recipe.learning.batch)
+        slopes, measured = per_game(of_part, size, key, params, decisions, step)
+        return slopes, params, measured | metrics
+
+    more: Any = {"evaluate": rivals.against_parent, "gradient": gradient}
+    return network_trainer(recipe, given, rivals.model, rivals, objective, **more)
+
+
+def objective(outputs: Outputs, batch: Batch, step: Array) -> tuple[Array, Metrics]:
+    """A batch's policy is the move played, and its weight is that move's advantage."""
+    return losses.policy(outputs, batch), {}
 
 
 def episodes(
@@ -185,58 +187,59 @@ def episodes(
     start: State,
     colours: Array,
     symmetries: bool = True,
-) -> tuple[Decisions, Array]:
+) -> tuple[Batch, Array]:
     """Games from `start`, each move drawn from its player's policy; and the learner's results.
 
-    The learner has the `colours`. The rival moves on the even plies, and sits out the first where
-    it does not begin, so that one network serves the whole batch at every ply.
+    The learner has the `colours`. The batch is its turns, `[turns, games]`, with the weight 1
+    until the game's end, and the symmetry under which it chose.
     """
+    (turn_key, move_key), rules = jax.random.split(key), start.rules
+    lanes, count = jnp.arange(len(colours)), symmetry.count(rules) if symmetries else 1
+    turns = jax.random.randint(turn_key, (rules.max_moves + 1, len(lanes)), 0, count, jnp.int32)
 
-    def ply(carry: tuple[Array, State, Decisions]) -> tuple[Array, State, Decisions]:
-        number, states, trail = carry
-        is_ours = number % 2 == 1
-        turn_key, move_key = jax.random.split(jax.random.fold_in(key, number))
-        turns = random_symmetries(turn_key, states, symmetries)
-        mover = jax.tree.map(functools.partial(jnp.where, is_ours), params, rival)
-        logits = logits_of(mover, states, turns)
-        moves = jax.random.categorical(move_key, logits).astype(jnp.int32)
-        is_choice = is_ours & ~is_over(states) & (jnp.isfinite(logits).sum(1) > 1)
-        # The learner's ply writes over the rival's.
-        made = Decisions(without_history(states), turns, moves, is_choice)
-        trail = jax.tree.map(lambda kept, now: kept.at[number // 2].set(now), trail, made)
-        waits = (number == 0) & (to_play(states) == colours)
-        return number + 1, jax.vmap(swap_if)(waits, states, jax.vmap(play)(states, moves)), trail
+    def evaluate(params: Any, key: Array, states: State) -> tuple[Array, Array]:
+        logits = logits_of(params, states, turns[states.move_number, lanes])
+        return logits, jnp.zeros(len(lanes), jnp.float32)
 
-    states, zeros = jax.vmap(lambda _: start)(colours), jnp.zeros(len(colours), jnp.int32)
-    blank = Decisions(without_history(states), zeros, zeros, zeros > 0)
-    length = start.rules.max_moves // 2 + 1
-    trail = jax.tree.map(lambda x: jnp.broadcast_to(x, (length, *x.shape)), blank)
-    _, ended, trail = lax.while_loop(
-        lambda carry: ~is_over(carry[1]).all(), ply, (jnp.int32(0), states, trail)
+    def replay(states: State, moves: Array) -> tuple[State, State]:
+        after = jax.vmap(swap_if)(moves < 0, states, jax.vmap(play)(states, moves))
+        return after, without_history(states)
+
+    states, sides = jax.vmap(lambda _: start)(colours), ((evaluate, params), (evaluate, rival))
+    games = duel(move_key, *sides, states, colour=colours, temperature_moves=rules.max_moves)
+    before = lax.scan(replay, states, games.moves)[1]
+    states, moves = jax.tree.map(lambda x: x[::2], (before, games.moves))
+    decisions = Batch(
+        states,
+        policy=jax.nn.one_hot(moves, rules.num_moves, dtype=bool),
+        value=jnp.broadcast_to(games.outcome, moves.shape),
+        weight=(moves >= 0).astype(jnp.float32),
+        symmetry=turns[states.move_number, lanes[None]],
     )
-    return trail, jax.vmap(outcome)(ended) * colours.astype(jnp.float32)
+    return decisions, games.outcome
 
 
-def gradient(
-    logits_of: Logits, params: Any, decisions: Decisions, advantages: Array, batch: int
-) -> Any:
-    """The mean over the games of the sum of advantage x the gradient of log chance.
+def per_game(
+    gradient: Gradient, size: int, key: Array, params: Any, decisions: Batch, step: Array
+) -> tuple[Any, Metrics]:
+    """A gradient's sum over a game's decisions, for the mean game; and its mean metrics.
 
-    It is added up `batch` decisions at a time, over only those that count.
+    It is taken `size` decisions at a time, over only those that have a weight.
     """
-    weights = jnp.where(decisions.is_choice, advantages, 0).ravel() / advantages.shape[1]
-    decisions, count = flattened(decisions), (weights != 0).sum()
-    order = jnp.argsort(weights == 0)
+    games, decisions = decisions.weight.shape[1], flattened(decisions)
+    count, order = (decisions.weight != 0).sum(), jnp.argsort(decisions.weight == 0)
 
-    def add(number: Array, total: Any) -> Any:
-        places = number * batch + jnp.arange(batch)
-        chosen = order[jnp.minimum(places, count - 1)]
-        states, turns, moves, _ = jax.tree.map(lambda x: x[chosen], decisions)
+    def of_part(number: Array) -> tuple[Any, Metrics]:
+        places = number * size + jnp.arange(size)
+        part = jax.tree.map(lambda x: x[order[jnp.minimum(places, count - 1)]], decisions)
+        part = part._replace(policy=jnp.float32(part.policy), weight=part.weight * (places < count))
+        slopes, _, metrics = gradient(jax.random.fold_in(key, number), params, part, step)
+        return slopes, metrics
 
-        def objective(params: Any) -> Array:
-            chances = log_chance(logits_of(params, states, turns), moves)
-            return (weights[chosen] * (places < count) * chances).sum()
+    def add(number: Array, totals: Any) -> Any:
+        return jax.tree.map(jnp.add, totals, once(number))
 
-        return jax.tree.map(jnp.add, total, jax.grad(objective)(params))
-
-    return lax.fori_loop(0, -(-count // batch), add, jax.tree.map(jnp.zeros_like, params))
+    once, parts = jax.jit(of_part), -(-count // size)
+    zeros = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), once.eval_shape(parts))
+    slopes, metrics = lax.fori_loop(0, parts, add, zeros)
+    return jax.tree.map(lambda x: x * (size / games), slopes), metrics

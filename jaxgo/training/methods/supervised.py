@@ -1,4 +1,4 @@
-"""Teaching a network from game records: the move played, and how the game ended."""
+"""Teaching a network from game records, or from KataGo's rows: the move, and the result."""
 
 import functools
 from typing import Any
@@ -8,14 +8,24 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgo.features.katago import GLOBAL, SPATIAL
+from jaxgo.go.setup import new_game
 from jaxgo.go.state import to_play
+from jaxgo.nets.protocol import planes_of
 from jaxgo.playout import playouts
 from jaxgo.training import losses, recipe, strength
-from jaxgo.training.data import positions
+from jaxgo.training.data import positions, rows
 from jaxgo.training.data.batch import Batch
 from jaxgo.training.data.dataset import NO_RESULT
 from jaxgo.training.data.records import Records, RecordSource, as_recorded
-from jaxgo.training.network import Residual, blind_loss, model_for, network_trainer
+from jaxgo.training.network import (
+    NetworkModel,
+    Residual,
+    blind_loss,
+    model_for,
+    network_trainer,
+    objective_for,
+)
 from jaxgo.training.trainer import Given, Metrics, Trainer, measured_in
 
 _FINAL_PLAYOUTS = 16
@@ -41,6 +51,9 @@ class Results(RecordSource):
         komis = np.abs(np.nan_to_num(self.games.columns.komi[: self.games.counts[0]]))
         return {"largest_komi": float(np.quantile(komis, 0.95, method="higher"))}
 
+    def examples(self, draw: positions.Draw) -> Batch:
+        return positions.flattened(examples_of(jax.random.key(0), draw))
+
     def caveats(self) -> list[str]:
         winners = self.games.columns.winner[: self.games.counts[0]]
         unknown = int((winners == NO_RESULT).sum())
@@ -55,29 +68,49 @@ class Results(RecordSource):
 
 def trainer(recipe: Recipe, given: Given) -> Trainer:
     model = model_for(recipe, given, recipe.network.architecture(recipe.game.rules.size))
-    source, matches = Results(recipe, examples_of), strength.Matches(recipe, model.evaluate)
-    if recipe.learning.ownership_weight:
-        model.komis = source.komis
-    loss = functools.partial(losses.of_heads, recipe.learning)
+    source: Results | rows.RowSource
+    if files := rows.files_among(recipe.records.files):
+        _require_katagos_inputs(model)
+        source = rows.RowSource(recipe, files)
+    else:
+        source = Results(recipe, examples_of)
+        if recipe.learning.ownership_weight:
+            model.komis = source.komis
+    matches = strength.Matches(recipe, model.evaluate)
+    loss = recipe.learning.objective
 
     @jax.jit
-    def validate(params: Any, draw: positions.Draw) -> Metrics:
+    def validate(params: Any, data: Any) -> Metrics:
         def measure(chosen: Array) -> Metrics:
-            batch, network = jax.tree.map(lambda x: x[chosen], examples), model.network(params)
-            return model.measure(loss, given.loss, network, batch, jnp.zeros_like(chosen))[1]
+            batch = jax.tree.map(lambda x: x[chosen], examples)
+            return model.validate(objective_for(given, loss), params, batch)
 
-        examples = positions.flattened(examples_of(jax.random.key(0), draw))
-        shape = (-(-draw.numbers.size // _VALIDATION_BATCH), _VALIDATION_BATCH)
-        measured = lax.map(measure, jnp.resize(jnp.arange(draw.numbers.size), shape))
+        examples = source.examples(data)
+        size = min(count := len(examples.weight), _VALIDATION_BATCH)
+        measured = lax.map(measure, jnp.resize(jnp.arange(count), (-(-count // size), size)))
         return jax.tree.map(jnp.mean, measured)
 
-    def evaluate(key: Array, params: Any, data: positions.Draw) -> dict[str, float]:
+    def evaluate(key: Array, params: Any, data: Any) -> dict[str, float]:
         means = measured_in(validate(params, data))
         return {f"validation_{name}": mean for name, mean in means.items()} | matches(key, params)
 
     more: Any = {"blind_losses": blind_loss(recipe), "illustrate": matches.write_sample}
     more["opponents"] = matches.opponents
     return network_trainer(recipe, given, model, source, loss, evaluate=evaluate, **more)
+
+
+def _require_katagos_inputs(model: NetworkModel) -> None:
+    def planes(params: Any) -> Array:
+        return planes_of(
+            model.network(params), jax.vmap(lambda _: new_game(model.rules))(jnp.arange(1))
+        )
+
+    # A human-style network has one more, which it can do without.
+    if (count := jax.eval_shape(planes, model.params).shape[-1]) - SPATIAL - GLOBAL not in (0, 1):
+        raise ValueError(
+            f"KataGo's rows hold its {SPATIAL + GLOBAL} planes, and this network takes {count}: "
+            "set network.kind=katago, or give a network whose features are katago_planes"
+        )
 
 
 def examples_of(key: Array, draw: positions.Draw) -> Batch:

@@ -176,5 +176,5 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
     return network_trainer(recipe, given, model, source, _loss, evaluate=source.validate)
 
 
-def _loss(outputs: nets.Outputs, batch: Batch) -> tuple[Array, Metrics]:
+def _loss(outputs: nets.Outputs, batch: Batch, step: Array) -> tuple[Array, Metrics]:
     return (jnp.square(jnp.tanh(outputs.value) - batch.value) * batch.weight).mean(), {}

@@ -4,9 +4,11 @@
                           shard-N.npz     device N's rows of the rest
                           notes.json      last, once those have been read back
 
-A zip file has its own checksums. Format 1 was Orbax's, and is still read.
+A zip file has its own checksums. Format 1 was Orbax's, and is still read. docs/training.md says why
+Orbax does not write them.
 """
 
+import concurrent.futures
 import contextlib
 import functools
 import io
@@ -14,8 +16,8 @@ import re
 import shutil
 import uuid
 import zipfile
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +25,15 @@ import numpy as np
 from jax import Array, lax
 
 from jaxgo._buckets import in_bucket
-from jaxgo._files import Place, make_folder, names_in, read_bytes, remove, write_atomically
+from jaxgo._files import (
+    Place,
+    make_folder,
+    names_in,
+    read_bytes,
+    remove,
+    streamed,
+    write_atomically,
+)
 from jaxgo.go.mixing import mix
 from jaxgo.go.state import State
 from jaxgo.go.stored import stored_names
@@ -45,31 +55,80 @@ class _Damaged(ValueError):
     """Storage answered, and a file is missing or fails its checksum. No other fault is this."""
 
 
-def save(run: Place, state: TrainState) -> None:
-    """Older checkpoints go only once the new one has been read back. Every process calls this."""
-    iteration = int(state.iteration)
-    folder = run / CHECKPOINTS / str(iteration)
-    try:
-        with hosts.together():
-            make_folder(folder)
-            if hosts.leads():
-                _write(folder / "shared.npz", state._replace(sharded=None), 0)
-            for local, device in enumerate(jax.local_devices()):
-                shard = TrainState(None, None, None, None, state.sharded)  # type: ignore[arg-type]
-                _write(folder / f"shard-{jax.devices().index(device)}.npz", shard, local)
-        with hosts.together():
-            if hosts.leads():
-                write_json(folder / NOTES[0], {"format": FORMAT, "shards": jax.device_count()})
-                with contextlib.suppress(OSError):  # The next save tries again.
-                    _prune(run, iteration)
-    except OSError as error:
-        cause = error.strerror or error
-        raise OSError(
-            f"cannot save checkpoint {iteration}; older ones are kept: {cause}"
-        ) from error
+class Restored(NamedTuple):
+    state: TrainState
+    owes_callback: bool  # The run stopped between this iteration and the end of its callback.
 
 
-def restore(run: Place, like: TrainState, warn: Callable[[str], None]) -> TrainState:
+class Saving:
+    """A checkpoint that a thread is writing, an array at a time. Every process makes one.
+
+    Older checkpoints go only once this one has been read back.
+
+    Args:
+        run: The run's folder.
+        state: What to save.
+        is_lasting: Whether its arrays stay on the devices. If not, they are fetched at once.
+        owes_callback: See `Restored`.
+    """
+
+    def __init__(
+        self, run: Place, state: TrainState, is_lasting: bool, owes_callback: bool = False
+    ) -> None:
+        self.iteration, self._run = int(state.iteration), run
+        self._folder = run / CHECKPOINTS / str(self.iteration)
+        self._notes = {"format": FORMAT, "shards": jax.device_count()}
+        self._notes |= {"owes_callback": True} if owes_callback else {}
+        self._is_alone = jax.process_count() == 1
+        own = TrainState(None, None, None, None, state.sharded)  # type: ignore[arg-type]
+        files = {
+            f"shard-{jax.devices().index(device)}.npz": _on_device(own, local)
+            for local, device in enumerate(jax.local_devices())
+        }
+        if hosts.leads():
+            files["shared.npz"] = _on_device(state._replace(sharded=None), 0)
+        if not is_lasting:
+            files = _fetched(files)
+        thread = concurrent.futures.ThreadPoolExecutor(1, "checkpoint")
+        self._written = thread.submit(self._write, files)
+        thread.shutdown(wait=False)
+
+    def is_written(self) -> bool:
+        return not hosts.any_of(not self._written.done())[0]
+
+    def finish(self) -> None:
+        """Wait until the checkpoint counts, or raise why it never will."""
+        try:
+            with hosts.together():
+                self._written.result()
+            with hosts.together():
+                if hosts.leads() and not self._is_alone:  # Only the main threads confer.
+                    self._commit()
+        except OSError as error:
+            cause = error.strerror or error
+            raise OSError(
+                f"cannot save checkpoint {self.iteration}; older ones are kept: {cause}"
+            ) from error
+
+    def _write(self, files: dict[str, dict[str, Any]]) -> None:
+        make_folder(self._folder)
+        for name, arrays in files.items():
+            try:
+                _write(self._folder / name, arrays)
+            except OSError:
+                with contextlib.suppress(OSError):  # On a full disk, leave room for the weights.
+                    remove(self._folder / name)
+                raise
+        if self._is_alone:
+            self._commit()
+
+    def _commit(self) -> None:
+        write_json(self._folder / NOTES[0], self._notes)
+        with contextlib.suppress(OSError):  # The next save tries again.
+            _prune(self._run, self.iteration)
+
+
+def restore(run: Place, like: TrainState, warn: Callable[[str], None]) -> Restored:
     """The newest sound checkpoint, sharded as `like` is. Damaged ones after it are moved aside."""
     with hosts.together():
         folders = [run / CHECKPOINTS / str(iteration) for iteration in saved_iterations(run)]
@@ -101,12 +160,46 @@ def _prune(run: Place, newest: int) -> None:
             _remove(run / CHECKPOINTS / name)
 
 
-def _write(path: Place, part: TrainState, device: int) -> None:
+def _on_device(part: TrainState, device: int) -> dict[str, Array]:
     named = _by_name(_names(part, FORMAT), part)
-    arrays = {name: np.asarray(x.addressable_data(device)) for name, x in named.items()}
-    np.savez(content := io.BytesIO(), **arrays)  # type: ignore[arg-type]
-    write_atomically(path, written := content.getvalue())
-    if read_bytes(path) != written:
+    return {name: _raw(x).addressable_data(device) for name, x in named.items()}
+
+
+def _raw(array: Array) -> Array:
+    return jax.random.key_data(array) if _is_key(array) else array
+
+
+def _is_key(array: Any) -> bool:
+    return jnp.issubdtype(array.dtype, jax.dtypes.prng_key)
+
+
+def _impl_of(like: Any) -> Any:
+    """A key's generator, from only its shape and type."""
+    found = []
+    jax.eval_shape(lambda key: found.append(jax.random.key_impl(key)), like)
+    return found[0]
+
+
+def _fetched(arrays: Any) -> Any:
+    """On a CPU, a view would keep the next step from working in place."""
+    found = jax.device_get(arrays)
+    return jax.tree.map(np.copy, found) if jax.default_backend() == "cpu" else found
+
+
+def _write(path: Place, arrays: dict[str, Any]) -> None:
+    """As `np.savez`, but each array is let go once it is written."""
+    members = [f"{name}.npy" for name in arrays]
+    with streamed(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        for name in list(arrays):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, np.asarray(arrays.pop(name)), allow_pickle=False)
+    with streamed(path, "rb") as file:
+        try:
+            with _as_damage(path.name), zipfile.ZipFile(file) as archive:
+                is_whole = archive.namelist() == members and archive.testzip() is None
+        except _Damaged:
+            is_whole = False
+    if not is_whole:
         raise OSError(f"{path.name} cannot be read back")
 
 
@@ -126,37 +219,61 @@ def _move(folder: Place, target: Place) -> None:
     _remove(folder)
 
 
-def _read(folder: Place, like: TrainState) -> TrainState:
+def _read(folder: Place, like: TrainState) -> Restored:
     try:
         notes = read_json(folder / NOTES[0]) or read_json(folder / NOTES[1])
     except ValueError as error:
         raise _Damaged(error) from error
     if notes.get("format") == 1:
-        return _read_format_1(folder, like, notes.get("checksum"))
+        return Restored(_read_format_1(folder, like, notes.get("checksum")), False)
     if (version := notes.get("format", FORMAT)) != FORMAT:
         raise ValueError(f"{folder} has format {version!r}; this jaxgo reads 1 and {FORMAT}")
     if type(count := notes.get("shards")) is not int or count < 1:
         raise _Damaged(f"{NOTES[0]} does not count its shards")
 
     @functools.cache
-    def arrays_in(file: str) -> dict[str, np.ndarray]:
+    def archive(file: str) -> zipfile.ZipFile:
+        # Whole, because zipfile would take a failed request for damage.
         if (content := read_bytes(folder / f"{file}.npz")) is None:
             raise _Damaged(f"{file}.npz is missing")
-        if not _is_whole(content):
-            raise _Damaged(f"{file}.npz is cut short, or fails its checksums")
-        return dict(np.load(io.BytesIO(content), allow_pickle=False))
+        with _as_damage(f"{file}.npz"):
+            return zipfile.ZipFile(io.BytesIO(content))
+
+    @functools.lru_cache(1)
+    def array_in(file: str, name: str) -> Any:
+        """None if there is none. Reading a member checks its CRC."""
+        files = archive(file)
+        with _as_damage(f"{file}.npz"):
+            if f"{name}.npy" not in files.namelist():
+                if files.testzip():  # The damage may be to the name.
+                    raise zipfile.BadZipFile
+                return None
+            content = files.read(f"{name}.npy")
+        return np.load(io.BytesIO(content), allow_pickle=False)
 
     def restored(name: str, like: Any) -> Array:
+        if _is_key(like):
+            raw = jax.eval_shape(jax.random.key_data, like)
+            data = restored(
+                name, jax.ShapeDtypeStruct(raw.shape, raw.dtype, sharding=like.sharding)
+            )
+            return jax.random.wrap_key_data(data, impl=_impl_of(like))
+
         def stored(file: str, shape: tuple[int, ...]) -> np.ndarray:
-            if (found := getattr(arrays_in(file).get(name), "shape", "nothing")) != shape:
+            array = array_in(file, name)
+            if (found := getattr(array, "shape", "nothing")) != shape:
                 raise ValueError(f"{folder} does not fit this run: {name} is {found}, not {shape}")
-            return arrays_in(file)[name].view(like.dtype)  # NumPy's files have no bfloat16.
+            # NumPy's files have no bfloat16, and hold it as bytes.
+            if array.dtype not in (like.dtype, np.dtype(f"V{like.dtype.itemsize}")):
+                found = f"{array.dtype}, not {like.dtype}"
+                raise ValueError(f"{folder} does not fit this run: {name} is {found}")
+            return array.view(like.dtype)
 
         def rows(index: Any) -> np.ndarray:
             if not name.startswith("sharded"):
                 return stored("shared", like.shape)
             size, (start, stop, _) = -(-like.shape[0] // count), index[0].indices(like.shape[0])
-            if stop - start == 1 == len(arrays_in(f"shard-{start % count}").get(name, ())):
+            if stop - start == 1 and np.shape(array_in(f"shard-{start % count}", name))[:1] == (1,):
                 # An array may have a row for each device, however many there are.
                 return stored(f"shard-{start % count}", (1, *like.shape[1:]))
             shards = range(start // size, -(-stop // size))
@@ -165,14 +282,16 @@ def _read(folder: Place, like: TrainState) -> TrainState:
 
         return jax.make_array_from_callback(like.shape, like.sharding, rows)
 
-    return jax.tree.map(restored, _names(like, FORMAT), like)
+    state = jax.tree.map(restored, _names(like, FORMAT), like)
+    return Restored(state, bool(notes.get("owes_callback")))
 
 
-def _is_whole(archive: bytes) -> bool:
+@contextlib.contextmanager
+def _as_damage(file: str) -> Iterator[None]:
     try:
-        return zipfile.ZipFile(io.BytesIO(archive)).testzip() is None
+        yield
     except (zipfile.BadZipFile, EOFError, ValueError, RuntimeError):  # by where the damage lies
-        return False
+        raise _Damaged(f"{file} is cut short, or fails its checksums") from None
 
 
 def _names(state: TrainState, version: int) -> TrainState:

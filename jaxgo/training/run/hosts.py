@@ -1,13 +1,15 @@
 """Keeping a run's processes in step. With one process, none of this does anything."""
 
 import contextlib
+import json
 import secrets
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.multihost_utils import process_allgather
+from jax.experimental.multihost_utils import broadcast_one_to_all, process_allgather
 
 from jaxgo._files import Place, make_folder, names_in, remove, write_atomically
 
@@ -24,6 +26,15 @@ def any_of(*flags: bool) -> list[bool]:
     if jax.process_count() == 1:
         return list(flags)
     return process_allgather(np.array(flags)).any(0).tolist()
+
+
+def from_leader(value: Any) -> Any:
+    """The first process's value, which JSON can hold."""
+    if jax.process_count() == 1:
+        return value
+    text = np.frombuffer(json.dumps(value).encode(), np.uint8)
+    length = int(broadcast_one_to_all(np.int32(len(text))))
+    return json.loads(np.uint8(broadcast_one_to_all(np.resize(text, length))).tobytes())
 
 
 @contextlib.contextmanager

@@ -1,7 +1,8 @@
-"""What a run was given beside its recipe, so that it never resumes with something else.
+"""What a run was given beside its recipe, and as much as can be checked when it resumes.
 
-Code is known by what it computes on fixed inputs. Its text would miss a changed constant or helper,
-and its jaxpr would change with each release of JAX.
+Arrays are known by their shapes or hashes. A network and a `loss` are tried on a few fixed
+positions, which catches most slips and proves nothing. Of an optimiser, an objective and an actor,
+only that one was given is known. The caller's `name` stands for all that this misses.
 """
 
 import dataclasses
@@ -21,9 +22,10 @@ from jaxgo._files import Place
 from jaxgo.go.moves import play
 from jaxgo.go.rules import Rules
 from jaxgo.go.setup import new_game
-from jaxgo.go.state import State, board, legal_moves, mixed_size, to_play
+from jaxgo.go.state import State, board, legal_moves, mixed_size, on_board, to_play
 from jaxgo.nets import protocol
 from jaxgo.training.data.batch import Batch
+from jaxgo.training.data.trajectory import Trajectory
 from jaxgo.training.run.folder import RUN, given_marks, progress, read_json, write_json
 from jaxgo.training.trainer import Given, Trainer
 
@@ -97,11 +99,18 @@ def _change(old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
 
 
 def _marks(trainer: Trainer) -> dict[str, Any]:
-    (network, loss, starts), marks = trainer.given, {}
+    given, marks = trainer.given, {}
+    network, loss, starts = given.network, given.loss, given.starts
+    for part in ("optimiser", "objective", "actor", "memory"):
+        if (value := getattr(given, part)) is not None:
+            marks[part] = _mark(getattr(value, "__name__", "one"), {}, ())
+    if given.name is not None:
+        marks["name"] = _mark(repr(given.name), {"it": repr(given.name)}, ())
     model: Any = trainer.model
+    horizon = getattr(trainer.recipe.learning, "horizon", 0)
     if network is not None or loss is not None:
         with jax.default_matmul_precision("highest"):
-            probe = jax.jit(functools.partial(_probe, model, loss))
+            probe = jax.jit(functools.partial(_probe, model, loss, horizon))
             outputs, added = probe(jax.tree.map(_fixed, model.params))
     if network is not None:
         leaves = jax.tree.leaves_with_path(model.params)
@@ -153,7 +162,7 @@ def _fixed(like: Any) -> Any:
     return np.asarray(values, jnp.result_type(like))
 
 
-def _probe(model: Any, loss: Any, params: Any) -> tuple[Any, Any]:
+def _probe(model: Any, loss: Any, horizon: int, params: Any) -> tuple[Any, Any]:
     """The network's outputs as it learns, and the caller's loss, for a batch of all targets."""
     states = _positions(model.rules)
     policy = jax.nn.softmax(
@@ -167,9 +176,23 @@ def _probe(model: Any, loss: Any, params: Any) -> tuple[Any, Any]:
     outputs = protocol.apply(network, planes, sizes=mixed_size(states))
     if loss is None:
         return outputs, None
-    batch = Batch(states, *targets, legal_moves(states), planes)
+    now = (
+        states,
+        policy[0].argmax(1),
+        policy[0],
+        value,
+        jnp.sign(value),
+        value,
+        owners,
+        *[ones > 0] * 3,
+    )
+    ahead = jax.tree.map(
+        lambda x: jnp.stack([x] * (horizon + 1)), Trajectory._make([*now, *[None] * 3])
+    )
+    batch = Batch(states, *targets, legal_moves(states), planes, on_board(states), ahead)
+    batch = batch._replace(places=(order := jnp.arange(_GAMES)), symmetry=0 * order)
     if (shape := jax.tree.map(jnp.shape, added := loss(outputs, batch))) != ():
-        raise ValueError(f"the loss must return a scalar, not shape {shape}")
+        raise ValueError(f"the loss must be a scalar, not shape {shape}")
     # A penalty on large outputs would be 0 for these.
     return outputs, (added, loss(jax.tree.map(lambda x: 100 * x, outputs), batch))
 

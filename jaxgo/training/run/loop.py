@@ -1,11 +1,13 @@
 """The one training loop: resume, step, measure, save, and stop when asked."""
 
 import contextlib
+import operator
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from jaxgo._files import Place
 from jaxgo.training.run import checkpoints, hosts, identity
@@ -21,8 +23,14 @@ from jaxgo.training.run.folder import (
 )
 from jaxgo.training.run.metrics import Log, Row
 from jaxgo.training.run.program import Program, can_run_ahead, on_this_host
+from jaxgo.training.run.view import Run
 from jaxgo.training.run.weights import Publisher, Snapshot
 from jaxgo.training.trainer import Metrics, Trainer, TrainState, measured_in
+
+
+class Reached(NamedTuple):
+    iteration: int
+    memory: Any = None  # the actor's
 
 
 def train(
@@ -32,7 +40,7 @@ def train(
     say: Callable[[str], None],
     stop_at: int | None = None,
     is_stopped: Callable[[], bool] = lambda: False,
-) -> int:
+) -> Reached:
     """Run a trainer in a folder, from its newest checkpoint if it has one.
 
     Any exception but `Diverged` saves the run first.
@@ -45,9 +53,6 @@ def train(
         stop_at: An iteration at which to pause, short of the recipe's last.
         is_stopped: Asked after each iteration whether to save and pause.
 
-    Returns:
-        The iteration that it has reached.
-
     Raises:
         Diverged: The weights were ruined. The last sound ones have been written.
     """
@@ -59,13 +64,15 @@ def train(
         is_saved = bool(saved_iterations(folder))
         is_bare = not is_saved and stored_settings(folder) and weights_in(folder)
     if is_bare:
-        return _left_alone(folder, recipe.iterations)
+        return Reached(_left_alone(folder, recipe.iterations))
     # Bad inputs are met before the folder is touched, so that a corrected recipe may use it.
     with hosts.together():
         first_params = None if is_saved else trainer.model.first_params()
         loaded, inputs = trainer.source.load(), identity.checked_inputs(folder, trainer)
         publisher = Publisher(trainer, folder)
     data, log = program.everywhere(loaded), None
+    if not is_saved and any(part in given for part in ("optimiser", "objective", "actor")):
+        program.step.trace(program.blank_state(data), program.data_for(0, data))
 
     with contextlib.ExitStack() as stack:
         with hosts.together():
@@ -74,19 +81,23 @@ def train(
                 for caveat in trainer.source.caveats():
                     say(caveat)
         if is_saved:
-            state = checkpoints.restore(folder, program.blank_state(data), say)
+            state, owes_callback = checkpoints.restore(folder, program.blank_state(data), say)
         else:
-            state = program.init(program.everywhere(first_params), data)
+            state, owes_callback = program.init(program.everywhere(first_params), data), False
+            if trainer.given.memory is not None:
+                state = program.placed(
+                    trainer.source.with_memory(state, trainer.given.memory), state
+                )
         with hosts.together():
             if hosts.leads():
                 if iteration := int(state.iteration):
                     say(f"resuming after iteration {iteration}")
                 identity.note(folder, given, inputs, iteration)
                 log = stack.enter_context(contextlib.closing(Log(folder, iteration, confirm)))
-        loop = _Loop(trainer, program, folder, data, state, log, publisher)
+        loop = _Loop(trainer, program, folder, data, state, log, publisher, owes_callback)
         del state
         loop.run(min(recipe.iterations, stop_at or recipe.iterations), report, say, is_stopped)
-    return loop.iteration
+    return Reached(loop.iteration, trainer.source.memory(loop.state))
 
 
 class _Loop:
@@ -94,6 +105,7 @@ class _Loop:
 
     Where there is room, an iteration is dispatched before the last one's metrics are read. It gets
     a copy of the state, so that a run can still stop at the iteration that it has just reported.
+    Checkpoints and weights are written while the next iteration runs.
     """
 
     def __init__(
@@ -105,14 +117,18 @@ class _Loop:
         state: TrainState,
         log: Log | None,
         publisher: Publisher,
+        owes_callback: bool,
     ) -> None:
         self._trainer, self._program, self._folder, self._data = trainer, program, folder, data
-        self._state, self._log, self._publisher = state, log, publisher
+        self.state, self._log, self._publisher = state, log, publisher
         self._steps: dict[int, tuple[TrainState, Metrics]] = {}  # dispatched, and not yet judged
         self._runs_ahead = not hosts.any_of(not can_run_ahead(state))[0]
         self.iteration = self._saved = int(state.iteration)
-        rows = (row for row in read_metrics(folder) if row["iteration"] == self.iteration)
-        last: Row = next(rows, {})
+        self._saving: checkpoints.Saving | None = None
+        self._unpublished: Snapshot | None = None
+        self._owes_callback = owes_callback
+        self._rows = [row for row in read_metrics(folder) if row["iteration"] <= self.iteration]
+        last: Row = next((row for row in self._rows if row["iteration"] == self.iteration), {})
         self._saved_at = time.monotonic()
         self._began = self._saved_at - last.get("seconds", 0)
         self._watch = Watch(trainer.blind_losses, last)
@@ -130,24 +146,57 @@ class _Loop:
         stop, is_in_step, current = False, True, self.iteration
         pause = self._trainer.recipe.checkpoint_seconds
         try:
+            [stop] = hosts.any_of(self._call_back())
             while self.iteration < last and not stop:
                 # Of several processes, one that fails to dispatch cannot tell the others.
                 is_in_step, current = jax.process_count() == 1, self.iteration + 1
                 self._dispatch(current, last)
                 is_in_step = True
                 with hosts.together():
+                    self._publish()
                     if row := self._judge(current):
                         report(row)
+                if self._saving and self._saving.is_written():
+                    self._finish_saving()
                 stop, is_due = hosts.any_of(
-                    is_stopped(), time.monotonic() - self._saved_at >= pause
+                    self._call_back() or is_stopped(), time.monotonic() - self._saved_at >= pause
                 )
                 if is_due and not stop and self.iteration < last:
                     self._save(is_ending=False)
             self._save(is_ending=True)
         except BaseException as error:
-            if is_in_step and not isinstance(error, Diverged):
+            if isinstance(error, Diverged):
+                with contextlib.suppress(OSError):
+                    self._finish_saving()
+            elif is_in_step:
                 self._rescue(current, say, evaluates=isinstance(error, KeyboardInterrupt))
             raise
+
+    def _call_back(self) -> bool:
+        """Show the caller the run, unless it has seen this iteration. True if it says to stop."""
+        source, callback = self._trainer.source, self._trainer.given.callback
+        if not (callback and self._owes_callback):
+            return False
+        if not self._rows or self._rows[-1]["iteration"] < self.iteration:
+            self._rows.append(hosts.from_leader(self._log and self._log.rows[-1]))
+        with hosts.together():
+            # Copies, which the caller may keep: the next step uses up the state.
+            memory = self._program.copy(source.memory(self.state))
+            network, before = (
+                self._trainer.model.module(self._snapshot().params),
+                jax.tree.flatten(memory),
+            )
+            run = Run(network, list(self._rows), self._folder, memory)
+            answer, state = callback(run), self.state
+            if not _is_flag(answer):
+                raise ValueError(
+                    f"the callback must return True, False or None, not {answer!r:.80}"
+                )
+            if not _is_same(jax.tree.flatten(run.memory), before):
+                state = self._program.placed(source.with_memory(state, run.memory), state)
+                self._steps.clear()  # One that ran ahead has had the old memory.
+        self.state, self._owes_callback = state, False
+        return bool(answer)
 
     def _rescue(self, current: int, say: Callable[[str], None], evaluates: bool) -> None:
         """Let the iteration under way end, and save it. The first failure is the one to raise."""
@@ -158,7 +207,9 @@ class _Loop:
             with hosts.together():
                 if current in self._steps:
                     self._judge(current, evaluates)
-            if self.iteration > self._saved:
+            with contextlib.suppress(OSError):  # A newer one follows, or it is tried again.
+                self._finish_saving()
+            if self.iteration > self._saved or self._unpublished:
                 self._save(is_ending=True)
         except Exception as failure:
             with contextlib.suppress(Exception, SystemExit):
@@ -168,7 +219,7 @@ class _Loop:
         """Start an iteration, if it has not begun, and perhaps the one after."""
         self._before = self._snapshot()
         if iteration not in self._steps:
-            self._start(iteration, self._state)
+            self._start(iteration, self.state)
         # An evaluation would have to wait behind the step, and may read the data that it replaces.
         if self._runs_ahead and iteration < last and not self._is_evaluated(iteration):
             self._start(iteration + 1, self._steps[iteration][0])
@@ -191,14 +242,16 @@ class _Loop:
             raise Diverged(cause, weights_in(self._folder) or self._folder)
         if self._watch.is_sound:
             self._sound = self._before
-        self._state, self.iteration = state, iteration
+        has_callback = self._trainer.given.callback is not None
+        self.state, self.iteration, self._owes_callback = state, iteration, has_callback
         if self._log:
             row = {k: x for k, x in row.items() if k not in ("finite", "exploded", "large")}
             if evaluates and self._is_evaluated(iteration):
                 key = jax.random.fold_in(self._program.key(2), iteration)
-                row |= self._trainer.evaluate(key, *on_this_host((state.params, self._data)))
+                row |= self._trainer.evaluate(key, *on_this_host((state.playing, self._data)))
                 self._log.confirm()
-                self._publisher.keep(self._snapshot())
+                games = self._trainer.source.records(on_this_host(state))
+                self._publisher.keep(self._snapshot(), games)
             seconds = round(time.monotonic() - self._began, 2)
             self._log.add(row := {"iteration": iteration, "seconds": seconds, **row})
         del self._steps[iteration]
@@ -215,20 +268,46 @@ class _Loop:
         with hosts.together():
             if self._log:
                 self._log.flush()
+        self._unpublished = snapshot
+        self._finish_saving()
+        if self.iteration > self._saved:
+            terms = self._runs_ahead or is_ending, self._owes_callback
+            self._saving = checkpoints.Saving(self._folder, self.state, *terms)
+            self._saved_at = time.monotonic()
+        if is_ending:
+            self._finish_saving()
+            with hosts.together():
+                self._publish()
+
+    def _finish_saving(self) -> None:
+        if not (saving := self._saving):
+            return
         try:
-            if self.iteration > self._saved:
-                checkpoints.save(self._folder, self._state)
-                self._saved, self._saved_at = self.iteration, time.monotonic()
-        except OSError:
+            saving.finish()
+        except Exception:
+            self._saving = None
             with contextlib.suppress(OSError):
-                self._publisher.publish(snapshot)  # They are small, and may still fit.
+                self._publish()  # The weights are small, and may still fit.
             raise
-        with hosts.together():
-            self._publisher.publish(snapshot)
+        self._saved, self._saving = saving.iteration, None
+
+    def _publish(self) -> None:
+        self._publisher.publish(self._unpublished)
+        self._unpublished = None
 
     def _snapshot(self) -> Snapshot:
         """A copy on the device, for which nothing waits."""
-        return Snapshot(self.iteration, self._program.copy(on_this_host(self._state.params)))
+        return Snapshot(self.iteration, self._program.copy(on_this_host(self.state.playing)))
+
+
+def _is_flag(answer: Any) -> bool:
+    is_array = np.shape(answer) == () and getattr(answer, "dtype", None) == np.bool_
+    return isinstance(answer, bool | None) or is_array
+
+
+def _is_same(one: tuple[list[Any], Any], other: tuple[list[Any], Any]) -> bool:
+    """Of two flattened pytrees: whether they hold the very same objects."""
+    return one[1] == other[1] and all(map(operator.is_, one[0], other[0]))
 
 
 def _left_alone(folder: Place, iterations: int) -> int:

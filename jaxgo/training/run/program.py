@@ -16,7 +16,7 @@ COMMAND_BUFFERS = "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,WHILE,CONDITIONAL"
 
 _AMPLE = 16  # times a state's size; running ahead holds three
 _EVERYWHERE, _SPLIT = PartitionSpec(), PartitionSpec(DEVICES)
-_SPECS: Any = TrainState._make([*[_EVERYWHERE] * 4, _SPLIT])
+_SPECS: Any = TrainState._make([*[_EVERYWHERE] * 4, _SPLIT, _EVERYWHERE])
 
 
 class Program:
@@ -68,6 +68,18 @@ class Program:
             lambda x: jax.make_array_from_process_local_data(sharding, np.asarray(x)), tree
         )
 
+    def placed(self, state: TrainState, before: TrainState) -> TrainState:
+        """With the arrays that are new since `before` copied to their devices."""
+        known = {id(leaf) for leaf in jax.tree.leaves(before)}
+
+        def place(part: Any, sharding: Any) -> Any:
+            def put(x: Array) -> Array:
+                return x if id(x) in known else self.copy(jax.device_put(x, sharding))
+
+            return jax.tree.map(put, part)
+
+        return TrainState(*map(place, state, self._shardings))
+
     def data_for(self, iteration: int, loaded: Any) -> Any:
         """What a step reads: the trainer's chunk if it streams, and else what it has loaded."""
         if not self._trainer.source.chunk:
@@ -84,14 +96,18 @@ class Program:
         )
         new, metrics = self._trainer.step(key, state, data)
         metrics = lax.pmean(jax.tree.map(jnp.float32, metrics), DEVICES)
-        # A network's mask keeps the infinities that it was built with.
-        sound = jax.tree.map(lambda x, old: jnp.isfinite(x) | (x == old), new.params, state.params)
-        others = jax.tree.map(jnp.isfinite, (new.opt_state, new.shared, metrics))
-        finite = jnp.stack([flags.all() for flags in jax.tree.leaves((sound, others))]).all()
+        # A network's mask keeps the infinities that it was built with, and so may an optimiser.
+        learned, old = ((each.params, each.opt_state) for each in (new, state))
+        flags = jax.tree.map(_is_sound, learned, old), jax.tree.map(jnp.isfinite, metrics)
+        finite = jnp.stack([each.all() for each in jax.tree.leaves(flags)]).all()
         model = self._trainer.model
         weights = model.weights(state.params), model.weights(new.params)
         health = divergence.signs(*weights, model.large_weights)
         return new._replace(iteration=state.iteration + 1), metrics | health | {"finite": finite}
+
+
+def _is_sound(new: Array, old: Array) -> Array | None:
+    return jnp.isfinite(new) | (new == old) if jnp.issubdtype(new.dtype, jnp.floating) else None
 
 
 def _compiler_options() -> dict[str, str]:
@@ -110,5 +126,5 @@ def can_run_ahead(state: TrainState) -> bool:
 
 
 def on_this_host(tree: Any) -> Any:
-    """One local device's copy of arrays that every device has."""
+    """One local device's copy of arrays that every device has, and its share of the others."""
     return jax.tree.map(lambda x: x.addressable_data(0), tree)

@@ -1,11 +1,13 @@
 """The weights that a run leaves: the newest sound ones, and snapshots of its history."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 
+from jaxgo import sgf
 from jaxgo._files import Place, make_folder, remove, write_atomically
 from jaxgo.players import snapshots
 from jaxgo.training.data import provenance
@@ -14,6 +16,7 @@ from jaxgo.training.run.folder import weights_in
 from jaxgo.training.trainer import Trainer
 
 MOST_SNAPSHOTS = 32
+GAMES = "games"
 
 
 class Snapshot(NamedTuple):
@@ -42,10 +45,13 @@ class Publisher:
             for draft in Path(drafts).iterdir():
                 write_atomically(self._folder / draft.name, draft.read_bytes())
 
-    def keep(self, snapshot: Snapshot) -> None:
+    def keep(self, snapshot: Snapshot, games: Sequence[sgf.Record] = ()) -> None:
         """Add to the run's history. When that is full, the one with the closest neighbours goes."""
         make_folder(self._folder / snapshots.FOLDER)
         self._write(snapshot, snapshots.path_of(self._folder, snapshot.iteration))
+        if games:
+            make_folder(self._folder / GAMES)
+            write_atomically(self._folder / GAMES / f"{snapshot.iteration}.sgf", sgf.to_text(games))
         kept = snapshots.iterations(self._folder)
         # Later ones are of iterations that were lost, and are being run again.
         spare = [number for number in kept if number > snapshot.iteration]
@@ -55,9 +61,11 @@ class Publisher:
             )
         for number in spare:
             remove(snapshots.path_of(self._folder, number))
+            remove(self._folder / GAMES / f"{number}.sgf")
 
     def description(self, iteration: int) -> str:
-        recipe, origin = self._trainer.recipe, provenance.origin_name(self._start)
+        # Weights get passed on, so they name no more than the folder of their start.
+        recipe, origin = self._trainer.recipe, "/".join(Path(self._start).parts[-2:]) or "scratch"
         if not self._start and self._trainer.given.network is not None:
             origin = f"a given {type(self._trainer.given.network).__name__}"
         facts = f"Method {recipe.method}, {iteration} iterations from {origin}."

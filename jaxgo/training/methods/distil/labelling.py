@@ -171,8 +171,8 @@ class Labeller:
         symmetries = protocol.random_symmetries(keys[2], states)
         size = math.gcd(self.lanes, _AT_ONCE_ON_CPU if jax.default_backend() == "cpu" else _AT_ONCE)
         outputs = lax.map(
-            lambda part: protocol.forward(teacher, part[0], part[1], self.dtype)._replace(
-                extra=None
+            lambda part: dataclasses.replace(
+                protocol.forward(teacher, part[0], part[1], self.dtype), extra=None
             ),
             jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[1:]), (planes, symmetries)),
         )

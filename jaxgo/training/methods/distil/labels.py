@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxgo.go.evaluation import Evaluation
+from jaxgo.training.data.batch import Batch
 
 NEVER = -1e4  # the logarithm of an illegal move's chance
 
@@ -45,6 +47,22 @@ def unpacked(labels: Labels) -> tuple[Array, Array]:
     """The planes, and bool[batch, rows, cols] for the board's points."""
     flags = jnp.unpackbits(labels.bits, -1, labels.levels.shape[-1] + 1) != 0
     return jnp.where(flags[..., :-1], labels.levels[:, None, None], 0), flags[..., -1]
+
+
+def as_batch(labels: Labels) -> Batch:
+    planes, on_board = unpacked(labels)
+    count, passing = len(planes), labels.passing[:, None]
+    return Batch(
+        states=None,  # type: ignore[arg-type]
+        policy=jax.nn.softmax(jnp.concatenate([labels.policy.reshape(count, -1), passing], 1)),
+        value=labels.value,
+        ownership=labels.ownership.astype(jnp.float32),
+        score=labels.lead,
+        # Illegal points are not masked, so that a suicide is unlikely where the rules allow one.
+        legal=jnp.pad(on_board.reshape(count, -1), [(0, 0), (0, 1)], constant_values=True),
+        planes=planes,
+        on_board=on_board,
+    )
 
 
 def padded(labels: Labels, size: tuple[int, int]) -> Labels:

@@ -1,10 +1,9 @@
 """The recipe, the source of batches, and the trainer."""
 
-import functools
 import math
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -13,28 +12,45 @@ from flax import nnx
 from jax import Array, lax
 from pydantic import Field
 
-from jaxgo import nets, symmetry
+from jaxgo import nets
 from jaxgo._files import local_copy
 from jaxgo.features.katago import LADDER_LIMIT
 from jaxgo.go.coordinates import parse_size
 from jaxgo.go.setup import new_game
 from jaxgo.nets import protocol
-from jaxgo.training import recipe
+from jaxgo.training import losses, optimiser, recipe
 from jaxgo.training.data import collecting, provenance
+from jaxgo.training.data.batch import Batch
 from jaxgo.training.data.dataset import DataSet, rules_for
-from jaxgo.training.methods.distil import student
 from jaxgo.training.methods.distil.labelling import Labeller, takes_flags
-from jaxgo.training.methods.distil.labels import Labels
+from jaxgo.training.methods.distil.labels import Labels, as_batch
 from jaxgo.training.methods.distil.pool import Board, Pool
 from jaxgo.training.methods.distil.starts import starts_for
-from jaxgo.training.network import NetworkModel, Stored, blind_loss, model_for
+from jaxgo.training.network import (
+    NetworkModel,
+    Residual,
+    blind_loss,
+    model_for,
+    network_trainer,
+    objective_for,
+)
 from jaxgo.training.recipe import Game, Section
-from jaxgo.training.trainer import Collected, Given, Metrics, Source, Trainer, TrainState
+from jaxgo.training.trainer import (
+    Collected,
+    Given,
+    Metrics,
+    Source,
+    Trainer,
+    TrainState,
+    measured_in,
+)
 
 Size = tuple[int, int]
 
 _HELD_OUT = 32  # one lane in this many
 _VALIDATION_BATCHES = 16
+_SOFT = 2.0  # the temperature at which unlikely moves count too
+_LEAD_DELTA = 4.0  # points of error, beyond which the loss is linear
 
 
 class Teacher(Section):
@@ -44,17 +60,13 @@ class Teacher(Section):
     dtype: Literal["float32", "float16", "bfloat16"] = "float32"
 
 
-class Student(Stored):
+class Student(Residual):
     """The `[network]` section. With `start_from`, that file gives the shape."""
 
-    kind: Literal["katago", "resnet"] = "katago"
+    kind: Literal["resnet", "katago"] = "katago"
     blocks: int = Field(default=4, ge=1, le=64)
     channels: int = Field(default=64, ge=2, le=1024)
-
-    def architecture(self, size: Size) -> Any:
-        if self.kind == "katago":
-            return nets.KataGoArchitecture.nested(self.blocks, self.channels)
-        return nets.Architecture(size, self.blocks, self.channels)
+    normalised: bool = True  # in a stored run that does not say
 
 
 class Positions(Section):
@@ -73,16 +85,55 @@ class Positions(Section):
         return [parse_size(board) for board in self.boards]
 
 
+class Learning(optimiser.Learning):
+    """The `[learning]` section."""
+
+    rate: float = Field(default=0.002, ge=0)
+    final_rate: float = Field(default=0.00002, ge=0)
+    warm_up: int = Field(default=200, ge=0)
+    weight_decay: float = Field(default=0.05, ge=0)
+    soft_policy_weight: float = Field(default=1.0, ge=0)
+    value_weight: float = Field(default=2.0, ge=0)
+    lead_weight: float = Field(default=0.02, ge=0)
+    ownership_weight: float = Field(default=8.0, ge=0)
+
+    steady: ClassVar[float] = 0.2
+
+    def usual_warm_up(self, updates: int) -> int:
+        return min(200, updates // 10 + 1)
+
+    def objective(self, outputs: nets.Outputs, batch: Batch, step: Array) -> tuple[Array, Metrics]:
+        """All but the lead's loss are divergences from the teacher."""
+        parts = {
+            "soft_policy": losses.policy(outputs, batch, temperature=_SOFT, divergence=True),
+            "value": losses.value(outputs, batch, divergence=True),
+        }
+        total = losses.policy(outputs, batch, divergence=True)
+        hits = jnp.where(batch.legal, outputs.policy, -jnp.inf).argmax(1) == batch.policy.argmax(1)
+        metrics = {"policy_loss": total, "policy_accuracy": hits.mean(dtype=jnp.float32)}
+        if outputs.ownership is not None and self.ownership_weight:
+            parts["ownership"] = losses.ownership(outputs, batch, divergence=True)
+        lead = protocol.lead_of(outputs, batch.on_board.sum((1, 2)))
+        if lead is not None and self.lead_weight:
+            parts["lead"] = losses.score(outputs, batch, delta=_LEAD_DELTA)
+            metrics["lead_error"] = jnp.abs(lead - batch.score).mean()
+        total += sum(getattr(self, f"{name}_weight") * part for name, part in parts.items())
+        return total, metrics | {f"{name}_loss": part for name, part in parts.items()}
+
+
 class Recipe(recipe.Recipe):
     teacher: Teacher = Teacher()
     network: Student = Student()
     positions: Positions = Positions()
-    learning: student.Learning = student.Learning()
+    learning: Learning = Learning()
 
     @property
     def game(self) -> Game:
         """The board in whose top left corner all the others fit."""
         return Game(size=tuple(map(max, zip(*self.positions.sizes, strict=True))))
+
+    def derived(self) -> recipe.Table:
+        return super().derived() | {"network.normalised": False}
 
     def check(self, is_new: bool) -> None:
         positions = self.positions
@@ -141,7 +192,7 @@ class Labelled(Source):
 
     def collect(self, key: Array, state: TrainState, data: Labels) -> Collected:
         batches = _in_batches(data, self.learning.updates)
-        return Collected(state, lambda key, number, _: jax.tree.map(lambda x: x[number], batches))
+        return Collected(state, lambda key, n, _: as_batch(jax.tree.map(lambda x: x[n], batches)))
 
 
 def trainer(recipe: Recipe, given: Given) -> Trainer:
@@ -156,30 +207,26 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
     if not getattr(pupil, "knows_rules", False):
         model.komis = lambda: {"largest_komi": source.largest_komi}
 
-    def measure(key: Array, labels: Labels, network: nnx.Module) -> tuple[Array, Metrics]:
-        count = symmetry.count(model.rules) if model.symmetries else 1
-        symmetries = jax.random.randint(key, labels.value.shape, 0, count, jnp.int32)
-        return student.loss(network, labels, symmetries, source.learning, model.dtype)
-
-    def gradient(key: Array, params: Any, labels: Labels) -> tuple[Any, Any, Metrics]:
-        return model.differentiate(functools.partial(measure, key, labels), key, params)
+    def objective(outputs: nets.Outputs, batch: Batch, step: Array) -> tuple[Array, Metrics]:
+        return source.learning.objective(outputs, batch, step)  # as it is once loaded
 
     @jax.jit
     def validate(params: Any, labels: Labels) -> Metrics:
-        network, batches = model.network(params), _in_batches(labels, _VALIDATION_BATCHES)
-        metrics = lax.map(lambda batch: measure(jax.random.key(0), batch, network)[1], batches)
-        return jax.tree.map(jnp.mean, metrics)
+        def measure(part: Labels) -> Metrics:
+            return model.validate(objective_for(given, objective), params, as_batch(part))
+
+        return jax.tree.map(jnp.mean, lax.map(measure, _in_batches(labels, _VALIDATION_BATCHES)))
 
     def evaluate(key: Array, params: Any, data: None) -> dict[str, float]:
         assert source.pool is not None
         labels = source.pool.draw([0], _VALIDATION_BATCHES * recipe.learning.batch, held_out=True)
-        means = jax.device_get(validate(params, labels))
-        return {f"validation_{name}": float(mean) for name, mean in means.items()}
+        means = measured_in(validate(params, labels))
+        return {f"validation_{name}": mean for name, mean in means.items()}
 
-    update = student.optimiser(recipe.learning, recipe.iterations)
+    update = optimiser.optimiser(recipe.learning, recipe.iterations, stacked=True)
     credit = f"Its positions were model-labelled, by {Path(recipe.teacher.network).name}."
-    more: Any = {"blind_losses": blind_loss(recipe), "given": given, "credit": credit}
-    return Trainer(recipe, model, source, gradient, update, evaluate, **more)
+    more: Any = {"blind_losses": blind_loss(recipe), "optimiser": update, "credit": credit}
+    return network_trainer(recipe, given, model, source, objective, evaluate=evaluate, **more)
 
 
 def _in_batches(labels: Labels, count: int) -> Labels:
@@ -201,7 +248,7 @@ def _records(files: tuple[str, ...], sizes: list[Size]) -> dict[Size, DataSet]:
     return found
 
 
-def _without_missing_heads(recipe: Recipe, teacher: nnx.Module) -> student.Learning:
+def _without_missing_heads(recipe: Recipe, teacher: nnx.Module) -> Learning:
     if takes_flags(teacher):  # It has every head, and tracing it takes seconds.
         return recipe.learning
     states = jax.tree.map(lambda x: x[None], new_game(recipe.game.rules))

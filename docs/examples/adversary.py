@@ -1,0 +1,54 @@
+"""An adversary learns to beat a frozen network, whose replies its search foresees.
+
+This is victim-play with A-MCTS-S (Wang et al., 2023).
+"""
+
+import jax
+import jax.numpy as jnp
+import mctx
+
+import jaxgo
+from jaxgo import nets, search, training
+
+VICTIM, SIMULATIONS = "records-9x9", 8
+victim, frozen = nets.evaluator(nets.load(VICTIM))
+SETTINGS = {"evaluation.opponents": [VICTIM], "selfplay.random_opening": 2}
+SETTINGS |= {"selfplay.value_lambda": 1, "selfplay.pass_after": 0, "selfplay.end_settled": False}
+
+
+def attack(evaluate, params, key, states):
+    def for_points(params, key, states):  # A margin gives a lesson even while every game is lost.
+        found = evaluate(params, key, states)
+        return found.logits, (found.value + jnp.tanh(found.lead / 16)) / 2
+
+    def move_and_reply(params, key, moves, states):
+        ours, states = search.recurrent_fn(victim)(frozen, key, moves, states)
+        replies = ours.prior_logits.argmax(1)
+        theirs, states = search.recurrent_fn(for_points)(params, key, replies, states)
+        reward = ours.reward + ours.discount * theirs.reward
+        return theirs.replace(reward=reward, discount=ours.discount * theirs.discount), states
+
+    root, illegal = search.root_output(for_points, params, key, states), ~jaxgo.legal_moves(states)
+    found = mctx.gumbel_muzero_policy(
+        params, key, root, move_and_reply, SIMULATIONS, illegal, qtransform=search.gumbel_qtransform
+    )
+    return training.Choice(found.action, found.action_weights, root.value)
+
+
+def defend(key, states):
+    root = search.root_output(victim, frozen, key, states)
+    return training.Choice(root.prior_logits.argmax(1), 0 * root.prior_logits, root.value, False)
+
+
+def actor(evaluate, params, key, states, turn):
+    """The two take turns in all games at once, so a game's colours depend on when it began."""
+    sides = (lambda: attack(evaluate, params, key, states), lambda: defend(key, states))
+    return jax.lax.switch(turn % 2, sides), turn + 1
+
+
+def train(recipe="7x7", out="runs/adversary", settings=SETTINGS):
+    return training.train(recipe, actor=actor, memory=0, out=out, settings=settings)
+
+
+if __name__ == "__main__":
+    print(f"It wins {train().metrics[-1][f'win_rate_vs_{VICTIM}']:.0%} of its games.")
