@@ -1,7 +1,4 @@
-"""An adversary learns to beat a frozen network, whose replies its search foresees.
-
-This is victim-play with A-MCTS-S (Wang et al., 2023).
-"""
+"""An adversary learns to beat a frozen network whose replies it foresees (Wang et al., 2023)."""
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +9,10 @@ from jaxgo import nets, search, training
 
 VICTIM, SIMULATIONS = "records-9x9", 8
 victim, frozen = nets.evaluator(nets.load(VICTIM))
-SETTINGS = {"evaluation.opponents": [VICTIM], "selfplay.random_opening": 2}
-SETTINGS |= {"selfplay.value_lambda": 1, "selfplay.pass_after": 0, "selfplay.end_settled": False}
+SETTINGS = {"iterations": 40, "evaluate_every": 5, "evaluation.opponents": [VICTIM]}
+SETTINGS |= {"network": {"start_from": "selfplay-9x9", "blocks": 4, "channels": 32}}
+SETTINGS |= {"selfplay": {"games": 64, "moves": 32, "random_opening": 1, "value_lambda": 1}}
+SETTINGS |= {"learning": {"rate": 0.002, "updates": 32}}
 
 
 def attack(evaluate, params, key, states):
@@ -41,13 +40,15 @@ def defend(key, states):
 
 
 def actor(evaluate, params, key, states, turn):
-    """The two take turns in all games at once, so a game's colours depend on when it began."""
+    """The two take turns in all games at once, so that a move needs only one of them."""
     sides = (lambda: attack(evaluate, params, key, states), lambda: defend(key, states))
     return jax.lax.switch(turn % 2, sides), turn + 1
 
 
-def train(recipe="7x7", out="runs/adversary", settings=SETTINGS):
-    return training.train(recipe, actor=actor, memory=0, out=out, settings=settings)
+def train(recipe="7x7", out="runs/adversary", settings=SETTINGS, size=7):
+    empty = jaxgo.new_game(jaxgo.Rules(size, max_moves=2 * size**2), komi=8.5)
+    starts = [empty, jaxgo.play(empty, size**2 // 2)]  # Whoever is next may get either colour.
+    return training.train(recipe, actor=actor, memory=0, starts=starts, out=out, settings=settings)
 
 
 if __name__ == "__main__":

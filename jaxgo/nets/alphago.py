@@ -82,7 +82,7 @@ class AlphaGoNetwork(nnx.Module):
             active = nnx.relu(layer(active))
         active = self.last(active)[..., 0] + self.point_bias[...]
         if head == "value":
-            active = self.output(nnx.relu(self.hidden(active.reshape(len(planes), -1))))[:, 0]
+            active = self.output(nnx.relu(self.hidden(active.reshape(planes.shape[0], -1))))[:, 0]
         return active.astype(jnp.float32)
 
     def features(self, state: State) -> Shaped[Array, "rows cols planes"]:
@@ -91,8 +91,11 @@ class AlphaGoNetwork(nnx.Module):
 
     def outputs(self, planes: Shaped[Array, "batch rows cols planes"]) -> Outputs:
         """Its one head, and 0 for the other. It fills no eye, and passes for want of a move."""
-        sensible = planes[..., _SENSIBLE].reshape(len(planes), -1) > 0
-        points, value = jnp.zeros(sensible.shape, jnp.float32), jnp.zeros(len(planes), jnp.float32)
+        sensible = planes[..., _SENSIBLE].reshape(planes.shape[0], -1) > 0
+        points, value = (
+            jnp.zeros(sensible.shape, jnp.float32),
+            jnp.zeros(planes.shape[0], jnp.float32),
+        )
         if self.architecture.head == "value":
             value = self(planes)
         else:

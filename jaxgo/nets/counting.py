@@ -61,7 +61,7 @@ def by_the_rules(states: State, largest_komi: float, outputs: Outputs) -> Evalua
 def _with_passing(states: State, logits: Array, ownership: Array) -> Array:
     """A move that is free by area costs a point here, so the pass gets half of its prior."""
     priors = jax.nn.softmax(logits, where=legal_moves(states))
-    is_idle = jnp.abs(ownership).reshape(len(logits), -1) > _SURE
+    is_idle = jnp.abs(ownership).reshape(logits.shape[0], -1) > _SURE
     moved = jnp.where(is_idle, priors[:, :-1] / 2, 0)
     answer = 0.1 * (states.last_move == states.rules.pass_move)
     passing = priors[:, -1] + moved.sum(1) + answer

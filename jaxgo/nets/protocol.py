@@ -21,7 +21,7 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jax import Array
+from jax import Array, export
 from jax.typing import DTypeLike
 from jaxtyping import Float, Int, Shaped
 
@@ -65,6 +65,14 @@ class Outputs:
     reply: Float[Array, "batch moves"] | None = None
     lead: Float[Array, " batch"] | None = None
     extra: Any = None
+
+
+export.register_pytree_node_serialization(
+    Outputs,
+    serialized_name="jaxgo.nets.Outputs",
+    serialize_auxdata=lambda _: b"",
+    deserialize_auxdata=lambda _: (),
+)
 
 
 def lead_of(outputs: Outputs, points: Any, komi: Array | None = None) -> Array | None:
@@ -148,7 +156,7 @@ def apply(
 
 
 def _on_board_only(found: Outputs, on_board: Array) -> Outputs:
-    moves = jnp.pad(on_board.reshape(len(on_board), -1), [(0, 0), (0, 1)], constant_values=True)
+    moves = jnp.pad(on_board.reshape(on_board.shape[0], -1), [(0, 0), (0, 1)], constant_values=True)
     policy, reply = jax.tree.map(lambda x: jnp.where(moves, x, _NEVER), (found.policy, found.reply))
     owners = jax.tree.map(lambda x: jnp.where(on_board, x, 0), found.ownership)
     return dataclasses.replace(found, policy=policy, reply=reply, ownership=owners)

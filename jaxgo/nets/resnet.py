@@ -103,7 +103,7 @@ class Network(nnx.Module):
 
         def logits(head: int) -> Array:
             return jnp.concatenate(
-                [points[..., head].reshape(len(planes), -1), whole[:, head, None]], 1
+                [points[..., head].reshape(planes.shape[0], -1), whole[:, head, None]], 1
             )
 
         return Outputs(logits(0), whole[:, 2], points[..., 2], whole[:, 3], logits(1))

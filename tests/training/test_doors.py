@@ -197,7 +197,8 @@ def test_an_example_runs_at_a_tiny_size(name, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "Program", Program)
     source = EXAMPLES / f"{name}.py"
     assert len(source.read_text().splitlines()) < 60
-    trained = runpy.run_path(str(source))["train"](TINY, tmp_path, {"iterations": 5})
+    size = {"size": 3} if name == "adversary" else {}
+    trained = runpy.run_path(str(source))["train"](TINY, tmp_path, {"iterations": 5}, **size)
     last = trained.metrics[-1]
     assert last["positions"] > 0 < last["gradient_norm"] and not last.get("illegal_moves")
     if name == "league":

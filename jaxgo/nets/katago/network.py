@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jax import Array
+from jax import Array, export
 from jaxtyping import Float
 
 from jaxgo.features.katago import GLOBAL, LADDER_LIMIT, SPATIAL, RuleFlags, katago_planes
@@ -53,6 +53,9 @@ class Extra(NamedTuple):
     variance_time: Array | None = None
     value_error: Array | None = None
     score_error: Array | None = None
+
+
+export.register_namedtuple_serialization(Extra, serialized_name="jaxgo.nets.katago.Extra")
 
 
 class Metadata(nnx.Variable):
@@ -137,7 +140,9 @@ class _Encoder(nnx.Module):
             differ = (for_black != for_white).any()
             if not isinstance(differ, jax.core.Tracer) and differ:
                 raise ValueError("a profile of two ranks needs the planes of `network.features`")
-            x = jnp.tile(jnp.where(differ, jnp.nan, for_black), (len(mask), 1))  # jit cannot raise
+            x = jnp.tile(
+                jnp.where(differ, jnp.nan, for_black), (mask.shape[0], 1)
+            )  # jit cannot raise
         else:
             x = jnp.where(is_white[:, None], for_white, for_black)
         activate = ACTIVATIONS[self.activation]
@@ -161,7 +166,7 @@ class _PolicyHead(nnx.Module):
     def __call__(self, x: Array, mask: Array) -> Array:
         whole = pool(self.pooled_norm(self.pooled(x), mask), mask)
         hidden = self.norm(self.local(x) + self.bias(whole)[:, None, None], mask)
-        points = _first_channel(self.points, hidden).reshape(len(x), -1)
+        points = _first_channel(self.points, hidden).reshape(x.shape[0], -1)
         whole = whole.astype(jnp.float32)
         if self.pass_hidden is not None:
             whole = ACTIVATIONS[self.activation](self.pass_hidden(whole))

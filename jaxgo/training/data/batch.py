@@ -74,7 +74,7 @@ def transformed(batch: Batch, symmetries: Int[Array, " batch"]) -> Batch:
     sizes = mixed_size(batch.states) if batch.states else None
     rules = batch.states.rules if batch.states else Rules(batch.planes.shape[1:3])
     move = functools.partial(symmetry.transform_move, rules)
-    kinds = {
+    kinds: dict[str, Any] = {
         "states": lambda x: jax.vmap(symmetry.transform_state)(x, symmetries),
         "moves": lambda x: jax.vmap(move)(x, symmetries, sizes),
         **dict.fromkeys(

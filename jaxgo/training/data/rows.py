@@ -112,7 +112,7 @@ def _read(file: Any) -> Rows:
         np.float32 if arrays[2].dtype.kind == "f" else np.int16,
         np.float32,
     )
-    return Rows(*map(np.asarray, arrays[:4], kinds), np.array(arrays[4][:, 0], np.int8))
+    return Rows._make([*map(np.asarray, arrays[:4], kinds), np.array(arrays[4][:, 0], np.int8)])
 
 
 @functools.partial(jax.jit, static_argnums=1)
