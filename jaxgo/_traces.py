@@ -90,6 +90,11 @@ def cached_export(function: Callable[..., Any], name: str, *records: type) -> Ca
     return traced
 
 
+def placed(arrays: _Result) -> _Result:
+    """As a kept trace leaves its results. `jit` compiles anew for arrays that are not so placed."""
+    return jax.device_put(arrays, jax.local_devices()[0]) if _folder else arrays
+
+
 def unoptimised_jit(function: Callable[..., _Result], *records: type) -> Callable[..., _Result]:
     """`jax.jit` of a `cached_export` in a third of the time, for what runs once a move.
 

@@ -8,7 +8,9 @@ import pytest
 import jaxgo
 from jaxgo import _traces
 from jaxgo.players import Ranking, make
+from jaxgo.players.searching import SearchPlayer
 from jaxgo.players.view import look
+from jaxgo.search import Puct, Search
 from tests.processes import python
 
 RULES = jaxgo.Rules((2, 3), "simple")
@@ -73,6 +75,18 @@ def test_a_folder_that_cannot_be_written_costs_only_time(run, tmp_path, monkeypa
     (tmp_path / "file").touch()
     monkeypatch.setattr(_traces, "_folder", tmp_path / "file" / "traces")
     assert run(np.arange(3))
+
+
+def test_roots_and_leaves_share_a_kept_evaluator(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(_traces, "_folder", tmp_path)
+
+    def evaluate(weights, key, states):
+        return weights[None, :7] + states.komi[:, None], states.komi
+
+    player = SearchPlayer(Search(evaluate, Puct()), np.zeros(1234, np.float32), 2, evaluator="a")
+    with jax.log_compiles():
+        list(player.think(jax.random.key(0), jaxgo.new_game(RULES)))
+    assert sum("Compiling jit(traced)" in line and "[1234]" in line for line in caplog.messages) == 1
 
 
 def test_what_the_commands_trace_can_be_kept(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ import numpy as np
 from jax import Array
 
 from jaxgo._compiling import quick_options, unoptimised_options
-from jaxgo._traces import cached_export, make_room
+from jaxgo._traces import cached_export, make_room, placed
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.moves import play
 from jaxgo.go.rules import Ko, for_play
@@ -69,7 +69,7 @@ class Stepper:
             found = self._judges.at_root(self._params, key, self._judges.show(states))
         else:
             # In the shape of a step's leaves.
-            copies = jax.tree.map(lambda x: np.repeat(x, leaves, 0), states)
+            key, copies = placed((key, jax.tree.map(lambda x: np.repeat(x, leaves, 0), states)))
             found = self._judges.evaluate(self._params, key, self._judges.show(copies))
             found = jax.tree.map(lambda x: np.asarray(x)[::leaves], found)
         if states.end.any():
