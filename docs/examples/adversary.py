@@ -9,7 +9,7 @@ from jaxgo import nets, search, training
 
 VICTIM, SIMULATIONS = "records-9x9", 8
 victim, frozen = nets.evaluator(nets.load(VICTIM))
-SETTINGS = {"iterations": 40, "evaluate_every": 5, "evaluation.opponents": [VICTIM]}
+SETTINGS = {"iterations": 100, "evaluate_every": 20, "evaluation.opponents": [VICTIM]}
 SETTINGS |= {"network": {"start_from": "selfplay-9x9", "blocks": 4, "channels": 32}}
 SETTINGS |= {"selfplay": {"games": 64, "moves": 32, "random_opening": 1, "value_lambda": 1}}
 SETTINGS |= {"learning": {"rate": 0.002, "updates": 32}}

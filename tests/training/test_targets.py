@@ -1,7 +1,6 @@
 """What self-play teaches is what happened in its games."""
 
 import functools
-import math
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,6 @@ import jaxgo
 from jaxgo import search, training
 from jaxgo.training import methods
 from jaxgo.training.data import actors, selfplay
-from jaxgo.training.data.utility import Utility
 from jaxgo.training.methods import alphazero
 from jaxgo.training.run.program import Program
 from jaxgo.training.trainer import TrainState
@@ -39,24 +37,21 @@ def test_a_settled_game_ends_with_its_dead_stones_counted_dead(switch, number, e
     assert (ended[0], lead[0]) == expected
 
 
-def test_the_utility_counts_the_margin_for_the_mover_in_finished_games_too():
-    def sure_of_every_point(params, key, states):
-        ones = jnp.ones(len(states.end))
-        lead = 25 - states.komi * jaxgo.to_play(states)
-        return search.Evaluation(jnp.zeros((len(ones), 26)), 0 * ones, lead=lead)
+def test_a_score_utility_teaches_the_better_margin_and_leaves_the_value_a_win_rate(unoptimised):
+    def won(params, key, states):
+        """Black has won, and by most with the centre."""
+        mover = jaxgo.to_play(states).astype(jnp.float32)
+        lead = (2 + 4 * jaxgo.board(states)[:, 1, 1]) * mover
+        return search.Evaluation(jnp.zeros((len(mover), 10)), 0.9 * mover, lead=lead)
 
-    def margin(lead):
-        return math.atan(4 * lead / 25) * 2 / math.pi
+    def choice(share, evaluate=won):
+        actor = training.search_actor(simulations=10, score_utility=share)
+        return actor(evaluate, None, jax.random.key(0), batch(jaxgo.Game(3).state), None)[0]
 
-    key, states = jax.random.key(0), batch(jaxgo.Game(5, komi=7.5).play("C3").state)
-    guide = Utility(sure_of_every_point, 0.25, None, key, states)
-    utility = search.root_output(guide, None, key, states).value
-    assert utility[0] == pytest.approx(0.25 * margin(25 + 7.5))
-    assert guide.without_margin(utility)[0] == pytest.approx(0, abs=1e-6)
-
-    passed = batch(jaxgo.Game(5, komi=7.5).play("C3", "pass").state)
-    reward = search.recurrent_fn(guide)(None, key, jnp.array([25]), passed)[0].reward
-    assert reward[0] == pytest.approx(0.75 + 0.25 * margin(25 - 7.5))
+    found = choice(0.3)
+    assert found.policy[0, 4] > 0.5 and found.value[0] == pytest.approx(0.9)
+    with pytest.raises(ValueError, match="score_utility needs"):
+        jax.eval_shape(lambda: choice(0.3, uniform))
 
 
 @pytest.mark.parametrize("method", ["gumbel", "puct"])

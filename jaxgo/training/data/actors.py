@@ -20,7 +20,7 @@ from pydantic import Field
 from jaxgo import search
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.state import State, board, legal_moves, point_count
-from jaxgo.training.data.utility import Utility
+from jaxgo.search import utility
 from jaxgo.training.recipe import Section, build
 
 
@@ -99,8 +99,10 @@ def _searched(
 ) -> Choice:
     """A cheap search has no noise, and is not learned from."""
     simulations = how.simulations if is_full else how.cheap_simulations
-    root_key, key = jax.random.split(key)
-    guide = Utility(evaluate, how.score_utility, params, root_key, states)
+    # The setting is the margin's share of the largest utility, and the scales are for that utility.
+    rest = 1 - how.score_utility
+    weight = how.score_utility / rest / (utility.LARGEST - 1)
+    evaluate = evaluate if weight else _WithoutLead(evaluate)
     options: dict[str, Any]
     if how.search == "gumbel":
         options = {
@@ -110,20 +112,33 @@ def _searched(
         }
         options["qtransform"] = functools.partial(
             mctx.qtransform_completed_by_mix_value,
-            value_scale=how.value_scale,
+            value_scale=how.value_scale * rest,
             maxvisit_init=how.visit_offset,
             rescale_values=how.rescale_values,
         )
     else:
         options = {"noise": how.noise * is_full, "concentration": how.concentration}
-        options["exploration"] = how.exploration
+        options["exploration"] = how.exploration / rest
         options["temperature"] = (states.move_number < how.temperature_moves).astype(jnp.float32)
-    found = getattr(search, how.search)(guide, params, key, states, simulations, **options)
+    options["score_utility"] = weight
+    found = getattr(search, how.search)(evaluate, params, key, states, simulations, **options)
+    if weight and not utility.has_leads(found.search_tree):
+        raise ValueError("score_utility needs a network with ownership, a score or a lead")
     values = found.search_tree.qvalues(jnp.zeros_like(found.action))
     value = jnp.take_along_axis(values, found.action[:, None], 1)[:, 0]
     spoilt = jnp.where(found.search_tree.extra_data.has_nan, jnp.nan, np.float32(0))
     weights = found.action_weights + spoilt[:, None]
-    return Choice(found.action, weights, guide.without_margin(value) + spoilt, is_full)
+    return Choice(found.action, weights, jnp.clip(value, -1, 1) + spoilt, is_full)
+
+
+@dataclasses.dataclass(frozen=True)
+class _WithoutLead:
+    """Spares a search the leads that it would keep, and never read."""
+
+    evaluate: search.Evaluate
+
+    def __call__(self, params: Any, key: Array, states: State) -> Evaluation:
+        return dataclasses.replace(Evaluation.of(self.evaluate(params, key, states)), lead=None)
 
 
 def checked(actor: Actor) -> Actor:
