@@ -2,9 +2,9 @@
 
 In reading order: `regions` makes graphs of a position; `network`, `crf`, `mrf`, `simple` and
 `gnugo` say who owns each point; `judge` asks a network that plays; `reading` reads out small
-groups; `methods` puts them behind one interface; `closing` fills the dame, with `tactics` to read
-captures; `counting` gives the result. `ising` is inference on any planar graph, and knows nothing
-of Go.
+enclosures, on `bitsets`; `methods` puts them behind one interface; `closing` fills the dame, with
+`tactics` to read captures; `counting` gives the result. `ising` is inference on any planar graph,
+and knows nothing of Go.
 """
 
 from jaxgo.territory import ising

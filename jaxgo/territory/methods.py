@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Real
 from jaxgo import _tensors
 from jaxgo.go.rules import MAX_SIZE, require_one_size
 from jaxgo.go.state import State, board
-from jaxgo.territory import crf, fighting, gnugo, mrf, network, parameters, reading, regions, simple
+from jaxgo.territory import crf, gnugo, mrf, network, parameters, reading, regions, simple
 from jaxgo.territory.judge import Judge
 
 Weights: TypeAlias = str | os.PathLike[str] | None
@@ -21,7 +21,7 @@ Predictor: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 _POINTS_AT_ONCE = 1 << 16
 # Both were chosen on validation games.
-_PLAIN = 0.98  # if the graph network is so sure of every block, the shipped judge is not asked
+_PLAIN = 0.95  # if the graph network is so sure of every block, the shipped judge is not asked
 _SHIPPED_SHARE, _NAMED_SHARE = 1 / 2, 3 / 4  # a judge's, of the log odds
 
 _FIXED: dict[str, Predictor] = {
@@ -117,7 +117,7 @@ def _by_all(first: Predictor, weights: Weights, boards: np.ndarray) -> np.ndarra
             odds = np.arctanh(np.clip([owner, judge.ownership(stones, owner)], -0.999, 0.999))
             second = np.tanh(odds[0] + share * (odds[1] - odds[0]))
             proved = regions.pass_alive(stones[None])[0]
-            owner[:] = fighting.corrected(judge, stones, np.where(proved != 0, proved, second))
+            owner[:] = np.where(proved != 0, proved, second)
         owner[:] = reading.corrected(stones, owner)
     return owners
 
