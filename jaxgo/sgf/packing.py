@@ -48,7 +48,7 @@ class Setups(Sequence[Setup]):
         if isinstance(index, slice):
             return tuple(self[each] for each in range(len(self))[index])
         after, points, stones = self._packed[index]
-        return Setup(after, _unpacked(points) != 0, _unpacked(stones))
+        return Setup(after, _unpacked(points).view(bool), _unpacked(stones))
 
     def __len__(self) -> int:
         return len(self._packed)
@@ -59,7 +59,7 @@ def packing(field: str) -> Callable[[type[_T]], type[_T]]:
     slot = f"_{field}"
 
     def read(record: object) -> Int8[np.ndarray, "rows cols"] | None:
-        if field in vars(record):  # as pickled by commit cee9038
+        if field in vars(record):  # in a pickle from before boards were compressed
             return vars(record)[field]
         packed = getattr(record, slot)
         return None if packed is None else _unpacked(packed)
@@ -80,5 +80,6 @@ def _packed(board: np.ndarray) -> bytes:
 
 
 def _unpacked(packed: bytes) -> np.ndarray:
-    points = bytearray(zlib.decompress(packed[2:], wbits=-9))
+    """Read-only, since a change to it would be lost."""
+    points = zlib.decompress(packed[2:], wbits=-9)
     return np.frombuffer(points, np.int8).reshape(tuple(packed[:2]))

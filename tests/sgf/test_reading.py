@@ -291,3 +291,10 @@ def test_an_encoding_may_be_given():
         sgf.parse(data, encoding="utf-8")
     with pytest.raises(sgf.SgfError, match="no known encoding"):
         sgf.parse(data, encoding="klingon")
+
+
+def test_a_change_to_a_records_board_is_refused_and_not_lost():
+    record = one("(;SZ[3]AB[aa];W[bb];AW[cc]TB[ab])")
+    for board in (record.stones, record.territory, *record.setups[0][1:]):
+        with pytest.raises(ValueError, match="read-only"):
+            board[0, 0] = 0
