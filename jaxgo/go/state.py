@@ -15,7 +15,7 @@ from jaxgo.go.chains import Position
 from jaxgo.go.history import History
 from jaxgo.go.planes import within
 from jaxgo.go.rules import BLACK, Rules, usual_limit
-from jaxgo.go.serialising import serialisable
+from jaxgo.go.serialising import register_with_flax
 
 RECENT = 7  # earlier boards kept for the network's input
 
@@ -30,7 +30,6 @@ class End(enum.IntEnum):
     BAD_SETUP = 4  # `from_board` met an impossible position under `jit`, where it cannot raise
 
 
-@serialisable
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class State:
@@ -60,6 +59,8 @@ class State:
     _history: History | None  # only under superko
     _button: Array | None = None  # only with one: its taker's colour x the move's number, or 0
     _size: Array | None = None  # only under mixed rules: [2], the game's own rows and columns
+
+    __post_init__ = register_with_flax
 
     def replace(self, **changes: Any) -> "State":
         """A copy with some fields changed, such as `komi`."""

@@ -49,5 +49,15 @@ def test_other_rules_are_refused():
 @pytest.mark.slow
 @pytest.mark.parametrize("order", ["jaxgo, flax", "flax, jaxgo"])
 def test_either_may_be_imported_first(order):
-    script = f"import {order}; print(flax.serialization.is_serializable(jaxgo.State))"
-    assert python(script) == "True"
+    script = f"""import {order}
+state = jaxgo.new_game(jaxgo.Rules(2))
+print(flax.serialization.from_bytes(state, flax.serialization.to_bytes(state)).rules.size)"""
+    assert python(script) == "(2, 2)"
+
+
+def test_importing_jaxgo_installs_no_import_hook():
+    script = """import sys, jax
+before = [*sys.meta_path, *sys.path_hooks]
+import jaxgo
+print([*sys.meta_path, *sys.path_hooks] == before, "flax" in sys.modules)"""
+    assert python(script) == "True False"

@@ -14,14 +14,13 @@ from jaxgo.envs.pgx import pictures
 from jaxgo.features.zero import from_other_side, zero_planes
 from jaxgo.go.moves import play_if
 from jaxgo.go.restarts import outcome_if_over
-from jaxgo.go.serialising import serialisable
+from jaxgo.go.serialising import register_with_flax
 
 __all__ = ["Go", "State"]
 
 _REMEMBERED = 8  # the boards in `jaxgo.observe`
 
 
-@serialisable
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class State:
@@ -45,6 +44,8 @@ class State:
     _game: jaxgo.State
     _step_count: Array
     _player_order: Array  # who is Black, and who is White
+
+    __post_init__ = register_with_flax
 
     @property
     def game(self) -> jaxgo.State:
