@@ -75,7 +75,7 @@ class Player(abc.ABC):
         name: What a match calls it; by default, its class's name.
         size: The only board that it plays on, as `(rows, cols)`; or None.
         fingerprint: Tells it from another player of that name, so that a resumed match cannot mix
-            the two. By default, a match hashes its code, attributes and arrays.
+            the two. By default, a match hashes its weights and settings, but not its code.
     """
 
     uses_endgame = False

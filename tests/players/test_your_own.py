@@ -3,9 +3,9 @@
 import argparse
 import dataclasses
 import io
+import json
 import sys
 import threading
-import types
 from collections import deque
 from fractions import Fraction
 
@@ -16,7 +16,7 @@ from flax import nnx
 
 import jaxgo
 from jaxgo import analysis, arena, gtp, nets, players
-from jaxgo._fingerprint import fingerprint, fits
+from jaxgo._fingerprint import fingerprint
 from jaxgo.engine.transcript import Transcript
 from jaxgo.players.spec import fingerprint_of
 from tests import processes
@@ -240,22 +240,23 @@ def test_no_two_settings_hash_alike():
     def of(setting):
         return fingerprint(lambda: setting.number)
 
-    def module(number):
-        vars(made := types.ModuleType("settings")).update(number=number)
-        return made
-
     a, b = {"a": 1}, {"b": 2}
-    kinds = (Slots, module, Fraction, lambda n: deque([n]), lambda n: np.array([n], object))
-    kinds += (lambda n: argparse.Namespace(number=n), lambda n: nnx.Dropout(n / 4))
-    kinds += (lambda n: type("Own", (), {"number": property(lambda _: n)})(),)
+    kinds = (Slots, Fraction, lambda n: deque([n]), lambda n: np.array([n]))
+    kinds += (lambda n: argparse.Namespace(number=n), lambda n: nnx.Param(np.ones(n)))
+    kinds += (lambda n: type("Own", (), {"number": lambda _: n})(),)
     settings = [kind(number) for kind in kinds for number in (1, 2)]
     settings += [(1, 23), (31, 2), ((1,), 2), (1, (2,)), {3}, {4}, (a, a, b), (a, b, b)]
     assert len(set(map(of, settings))) == len(settings)
 
 
-def test_a_fingerprint_that_a_match_stored_still_fits():
-    assert fits(STORED, fingerprint({"weights": np.arange(3, dtype=np.int8), "at": (0.5, {"a"})}))
-    assert not fits(STORED, fingerprint({"weights": np.arange(3, dtype=np.int8), "at": (1, {"a"})}))
+def test_a_match_that_stored_a_hash_of_code_resumes_and_is_checked_from_then_on(tmp_path):
+    arena.match([logging([0.1, 2.0]), "random"], RULES, 1, out=tmp_path)
+    saved = json.loads((file := tmp_path / "match.json").read_text())
+    saved["terms"]["fingerprints"][0] = STORED
+    file.write_text(json.dumps({key: saved[key] for key in saved.keys() - {"after_playing"}}))
+    assert arena.match([logging([0.1, 2.0]), "random"], RULES, 2, out=tmp_path)[0].games == 2
+    with pytest.raises(ValueError, match="other weights or settings"):
+        arena.match([logging([5.0, -3.0]), "random"], RULES, 3, out=tmp_path)
 
 
 @pytest.mark.slow
