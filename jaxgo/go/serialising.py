@@ -16,9 +16,8 @@ _FLAX = "flax.serialization"
 _registered: set[type] = set()
 
 
-def register_with_flax(record: Any) -> None:
-    """Let Flax save and restore a dataclass of this type. It serves as `__post_init__`."""
-    kind = type(record)
+def register_with_flax(kind: type) -> None:
+    """Let Flax save and restore a dataclass."""
     # Another thread may be part way through importing Flax.
     if kind not in _registered and hasattr(sys.modules.get(_FLAX), "to_bytes"):
         sys.modules[_FLAX].register_serialization_state(kind, _to_dict, _from_dict, override=True)

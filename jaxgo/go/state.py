@@ -60,7 +60,8 @@ class State:
     _button: Array | None = None  # only with one: its taker's colour x the move's number, or 0
     _size: Array | None = None  # only under mixed rules: [2], the game's own rows and columns
 
-    __post_init__ = register_with_flax
+    def __post_init__(self) -> None:
+        register_with_flax(type(self))
 
     def replace(self, **changes: Any) -> "State":
         """A copy with some fields changed, such as `komi`."""

@@ -45,7 +45,8 @@ class State:
     _step_count: Array
     _player_order: Array  # who is Black, and who is White
 
-    __post_init__ = register_with_flax
+    def __post_init__(self) -> None:
+        register_with_flax(type(self))
 
     @property
     def game(self) -> jaxgo.State:
