@@ -1,7 +1,7 @@
 """Dead stones and territory.
 
 In reading order: `regions` makes graphs of a position; `network`, `crf`, `mrf`, `simple` and
-`gnugo` say who owns each point; `judge` asks a network that plays; `reading` reads out small
+`gnugo` say who owns each point; `playing_network` asks one that plays; `reading` reads out
 enclosures, on `bitsets`; `methods` puts them behind one interface; `closing` fills the dame, with
 `tactics` to read captures; `counting` gives the result. `ising` is inference on any planar graph,
 and knows nothing of Go.

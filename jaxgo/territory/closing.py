@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxgo.territory import regions
-from jaxgo.territory.judge import Judge, Sight
+from jaxgo.territory.playing_network import Evaluated, PlayingNetwork
 from jaxgo.territory.tactics import Position
 
 _MOST_MOVES = 60
@@ -13,24 +13,24 @@ _NOISE = 3.0  # points, in a small network's lead
 _REACH = 4  # steps from an attack to its answer
 
 
-def closing_moves(judge: Judge, sight: Sight, dead: np.ndarray) -> list[int]:
+def closing_moves(player: PlayingNetwork, now: Evaluated, dead: np.ndarray) -> list[int]:
     """The moves in turn. The network orders them, and reading says which ones are needed."""
-    moves, passed = list[int](), sight.stones.size
+    moves, passed = list[int](), now.stones.size
     while len(moves) < _MOST_MOVES and moves[-2:] != [passed] * 2:
-        moves.append(move := _next_move(judge, sight, dead))
-        sight = judge.after(sight, move)
-        dead = dead & (sight.stones != 0)
+        moves.append(move := _next_move(player, now, dead))
+        now = player.after(now, move)
+        dead = dead & (now.stones != 0)
     return moves
 
 
-def _next_move(judge: Judge, sight: Sight, dead: np.ndarray) -> int:
-    mover, passed, position = sight.mover, sight.stones.size, Position.of(sight.stones, dead)
-    side = np.append(regions.owners((sight.stones * ~dead)[None]) * mover, 0)
+def _next_move(player: PlayingNetwork, now: Evaluated, dead: np.ndarray) -> int:
+    mover, passed, position = now.mover, now.stones.size, Position.of(now.stones, dead)
+    side = np.append(regions.owners((now.stones * ~dead)[None]) * mover, 0)
     # Nobody plays in the opponent's territory: a small network answers such tries badly.
-    is_allowed = np.isfinite(sight.logits) & (side >= 0)
-    ranked = [move for move in np.argsort(-sight.logits).tolist() if is_allowed[move]]
+    is_allowed = np.isfinite(now.logits) & (side >= 0)
+    ranked = [move for move in np.argsort(-now.logits).tolist() if is_allowed[move]]
     points = [move for move in ranked if move != passed]
-    if (defence := next(_defences(position, sight, points), None)) is not None:
+    if (defence := next(_defences(position, now, points), None)) is not None:
         return defence
     # By area a dame is worth a point, though to the network it is worth none.
     dame = (move for move in points if side[move] == 0 and position.is_safe(move, mover))
@@ -39,13 +39,13 @@ def _next_move(judge: Judge, sight: Sight, dead: np.ndarray) -> int:
         return free
     # A stone at home must save more than it costs, and plainly so if no attack is in sight.
     needed = _NOISE if position.attack(mover, 2, best) is None else 0
-    gain = mover * (judge.after(sight, best).lead - judge.after(sight, free).lead)
+    gain = mover * (player.after(now, best).lead - player.after(now, free).lead)
     return best if gain > needed else free
 
 
-def _defences(position: Position, sight: Sight, points: list[int]) -> Iterator[int]:
+def _defences(position: Position, now: Evaluated, points: list[int]) -> Iterator[int]:
     """The points that meet an attack on the mover's stones, if there is one."""
-    mover, cols = sight.mover, sight.stones.shape[1]
+    mover, cols = now.mover, now.stones.shape[1]
     if (attack := position.attack(mover)) is None:
         return
     for move in points:

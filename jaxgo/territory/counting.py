@@ -99,9 +99,9 @@ def count(
     by_method = functools.partial(_by_method, state, method, weights)
     if dead is not None:
         counted = _agreed(state, _plane("dead", dead, state).astype(bool))
-    elif marks is not None and is_finished(state, result):
+    elif marks is not None and _is_finished(state, result):
         margin = values.result(result or "")[1]
-        counted = count_marked(state, _plane("marks", marks, state), margin)
+        counted = _marked(state, _plane("marks", marks, state), margin)
     else:
         return by_method()
     methods.predictor(method, weights)  # so that a bad name is refused now
@@ -125,7 +125,7 @@ def _agreed(state: State, dead: np.ndarray) -> Count:
     return Count(lead, dead, np.zeros_like(dead), territory, owner, True, lead, area == 0, "agreed")
 
 
-def count_marked(state: State, marks: np.ndarray, margin: float | None) -> Count:
+def _marked(state: State, marks: np.ndarray, margin: float | None) -> Count:
     """The players' own count. `margin` is Black's lead by the record's result, if it has one."""
     stones = np.asarray(board(state))
     counted = _agreed(state, marks == -stones)
@@ -143,7 +143,7 @@ def count_marked(state: State, marks: np.ndarray, margin: float | None) -> Count
     )
 
 
-def is_finished(state: State, result: str | None) -> bool:
+def _is_finished(state: State, result: str | None) -> bool:
     """Whether marks are a count. They can close any border, so in an open game they are not.
 
     A network that plays would call a small board's game decided after a few moves.
@@ -153,22 +153,22 @@ def is_finished(state: State, result: str | None) -> bool:
 
 def _by_method(state: State, method: str, weights: methods.Weights) -> Count:
     """The count once the method's playing network, if any, has closed the game."""
-    counted = count_with(state, methods.ownership(state, method, weights=weights), method)
+    counted = _by_ownership(state, methods.ownership(state, method, weights=weights), method)
     is_open = state.move_number > 0 and state.last_move != state.rules.pass_move
-    judge = counted.settled and is_open and methods.judge_of(method, weights, state.rules.size)
-    if not judge:
+    player = methods.playing_network(method, weights, state.rules.size)
+    if not (player and counted.settled and is_open):
         return counted
     stones, by_score = np.asarray(board(state)), dict[float, Count]()
-    # The judge starts from the stones alone, so it knows of no ko.
+    # The network starts from the stones alone, so it knows of no ko.
     banned = np.append(np.where(_legal_moves(state), 0, -np.inf)[:-1], 0)
     # Its slips differ from one symmetry to the next, so the first score to come twice is taken.
     for symmetry in range(8):
-        sight = judge.start(stones, counted.ownership, int(to_play(state)), symmetry)
-        moves = closing_moves(judge, sight._replace(logits=sight.logits + banned), counted.dead)
+        now = player.start(stones, counted.ownership, int(to_play(state)), symmetry)
+        moves = closing_moves(player, now._replace(logits=now.logits + banned), counted.dead)
         while moves[-1:] == [stones.size]:
             moves.pop()
         end = after_moves(state, moves)
-        closed = count_with(end, methods.ownership(end, method, weights=weights), method)
+        closed = _by_ownership(end, methods.ownership(end, method, weights=weights), method)
         dead = (stones != 0) & (closed.dead | (np.asarray(board(end)) != stones))
         # The players saw no such fight coming, so it is a slip of the closing's.
         if ((dead != counted.dead) & ~counted.doubtful).sum() > _MOST_GIVEN_UP:
@@ -189,7 +189,7 @@ def after_moves(state: State, moves: Sequence[int]) -> State:
     return functools.reduce(_force, np.array(moves, np.int32), state)
 
 
-def count_with(state: State, owner: np.ndarray, method: str = "best") -> Count:
+def _by_ownership(state: State, owner: np.ndarray, method: str) -> Count:
     """The count that follows from a method's ownership."""
     stones = np.asarray(board(state))
     life = regions.life(stones[None], owner[None])[0]

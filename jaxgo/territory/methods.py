@@ -14,15 +14,15 @@ from jaxgo import _tensors
 from jaxgo.go.rules import MAX_SIZE, require_one_size
 from jaxgo.go.state import State, board
 from jaxgo.territory import crf, gnugo, mrf, network, parameters, reading, regions, simple
-from jaxgo.territory.judge import Judge
+from jaxgo.territory.playing_network import PlayingNetwork
 
 Weights: TypeAlias = str | os.PathLike[str] | None
 Predictor: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 _POINTS_AT_ONCE = 1 << 16
 # Both were chosen on validation games.
-_PLAIN = 0.95  # if the graph network is so sure of every block, the shipped judge is not asked
-_SHIPPED_SHARE, _NAMED_SHARE = 1 / 2, 3 / 4  # a judge's, of the log odds
+_PLAIN = 0.95  # if the graph network is so sure of every block, the playing network is not asked
+_SHIPPED_SHARE, _NAMED_SHARE = 1 / 2, 3 / 4  # a playing network's, of the log odds
 
 _FIXED: dict[str, Predictor] = {
     "naive": regions.owners,
@@ -80,7 +80,7 @@ def predictor(method: str, weights: Weights = None) -> Predictor:
     """A function from int8[games, rows, cols] to their ownership."""
     if method == "best":
         if is_named := _plays(weights):
-            Judge(os.fspath(weights or ""))  # so that a bad file is met before any game
+            PlayingNetwork(os.fspath(weights or ""))  # so that a bad file is met before any game
         first = predictor("network", None if is_named else weights)
         return functools.partial(_by_all, first, weights)
     if method == "network":
@@ -96,11 +96,12 @@ def predictor(method: str, weights: Weights = None) -> Predictor:
     return functools.partial(_in_parts, _FIXED[method])
 
 
-def judge_of(method: str, weights: Weights, size: tuple[int, ...]) -> Judge | None:
+def playing_network(method: str, weights: Weights, size: tuple[int, ...]) -> PlayingNetwork | None:
     """The playing network that a method asks about a board of this size, if any."""
     if method == "best" and weights is None and _tensors.is_for_all(size):
-        return Judge(_tensors.FOR_ALL)
-    return Judge(os.fspath(weights or "")) if method == "best" and _plays(weights) else None
+        return PlayingNetwork(_tensors.FOR_ALL)
+    is_named = method == "best" and _plays(weights)
+    return PlayingNetwork(os.fspath(weights or "")) if is_named else None
 
 
 def _plays(weights: Weights) -> bool:
@@ -110,11 +111,11 @@ def _plays(weights: Weights) -> bool:
 
 
 def _by_all(first: Predictor, weights: Weights, boards: np.ndarray) -> np.ndarray:
-    owners, judge = first(boards), judge_of("best", weights, boards.shape[1:])
+    owners, player = first(boards), playing_network("best", weights, boards.shape[1:])
     share = _NAMED_SHARE if weights else _SHIPPED_SHARE
     for stones, owner in zip(boards, owners, strict=True):
-        if judge and (weights or not _is_plain(stones, owner)):
-            odds = np.arctanh(np.clip([owner, judge.ownership(stones, owner)], -0.999, 0.999))
+        if player and (weights or not _is_plain(stones, owner)):
+            odds = np.arctanh(np.clip([owner, player.ownership(stones, owner)], -0.999, 0.999))
             second = np.tanh(odds[0] + share * (odds[1] - odds[0]))
             proved = regions.pass_alive(stones[None])[0]
             owner[:] = np.where(proved != 0, proved, second)

@@ -10,24 +10,25 @@ import jaxgo
 from jaxgo import nets, sgf, territory
 from jaxgo.cli._main import main
 from jaxgo.go.setup import handicap_moves
-from jaxgo.territory import counting, judge
+from jaxgo.territory import counting
+from jaxgo.territory.playing_network import PlayingNetwork
 from tests.territory.positions import WALLS, board, dead
 
 pytestmark = pytest.mark.slow
 
 
-def test_the_judge_sees_a_small_board_as_the_network_does_on_its_own():
+def test_it_sees_a_small_board_as_the_network_does_on_its_own():
     stones = np.zeros((7, 10), np.int8)
     stones[[1, 3, 5], 2], stones[[2, 4], 6] = jaxgo.BLACK, jaxgo.WHITE
-    seated = judge.Judge("jaxgo-19x19")
-    sight = seated.after(seated.start(stones, stones, jaxgo.BLACK), 37)
+    seated = PlayingNetwork("jaxgo-19x19")
+    now = seated.after(seated.start(stones, stones, jaxgo.BLACK), 37)
     rules = jaxgo.Rules.named("japanese", stones.shape)
     state = jaxgo.play(jaxgo.from_board(rules, stones, komi=0), 37)
     seen = nets.predict(nets.load("jaxgo-19x19"), jax.tree.map(lambda x: x[None], state))
-    np.testing.assert_array_equal(sight.stones, jaxgo.board(state))
-    np.testing.assert_allclose(jax.nn.softmax(sight.logits), seen.policy[0], atol=1e-4)
-    np.testing.assert_allclose(sight.ownership, -seen.ownership[0], atol=1e-4)
-    assert sight.lead == pytest.approx(-float(seen.lead[0]), abs=1e-3)
+    np.testing.assert_array_equal(now.stones, jaxgo.board(state))
+    np.testing.assert_allclose(jax.nn.softmax(now.logits), seen.policy[0], atol=1e-4)
+    np.testing.assert_allclose(now.ownership, -seen.ownership[0], atol=1e-4)
+    assert now.lead == pytest.approx(-float(seen.lead[0]), abs=1e-3)
 
 
 def test_the_dame_that_a_record_leaves_open_is_filled_unless_it_ends_in_a_pass():
@@ -47,8 +48,8 @@ def test_one_slip_in_closing_a_game_is_outvoted(monkeypatch):
     stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
     state = sgf.from_moves(jaxgo.Rules.named("japanese", 9), [(-1, "F9")], stones=stones).state()
 
-    def slipping(judge, sight, dead):
-        return [0] * (sight.symmetry == 0) + [81, 81]
+    def slipping(player, now, dead):
+        return [0] * (now.symmetry == 0) + [81, 81]
 
     monkeypatch.setattr(counting, "closing_moves", slipping)
     assert jaxgo.score(jaxgo.play(state, 0)) != jaxgo.score(state) == territory.count(state).score
@@ -136,8 +137,8 @@ def test_a_close_result_that_rests_on_added_moves_is_uncertain(tmp_path, capsys,
 def test_a_handicap_of_three_stones_is_a_lead_for_black(size):
     stones = np.zeros((size, size), np.int8)
     stones.flat[handicap_moves(jaxgo.Rules(size), 3)] = jaxgo.BLACK
-    sight = judge.Judge("jaxgo-19x19").start(stones, stones, jaxgo.WHITE)
-    assert sight.state.komi == 0 and 15 < sight.lead < 60
+    now = PlayingNetwork("jaxgo-19x19").start(stones, stones, jaxgo.WHITE)
+    assert now.state.komi == 0 and 15 < now.lead < 60
 
 
 @pytest.mark.parametrize("size", [4, 20])

@@ -23,7 +23,7 @@ from jaxgo.go.state import State, board, legal_moves, to_play
 _SIDE = 19
 
 
-class Sight(NamedTuple):
+class Evaluated(NamedTuple):
     """A position as the network sees it. All is for Black, and on the game's own board."""
 
     state: State  # under mixed rules
@@ -35,37 +35,45 @@ class Sight(NamedTuple):
     ownership: np.ndarray
 
 
-class Judge:
+class PlayingNetwork:
     """A network with an ownership head, by its name or file."""
 
     def __init__(self, source: str) -> None:
         self._source = source
-        self._look = _looker(source, os.stat(_tensors.locate(source)).st_mtime_ns)
+        self._evaluate = _evaluator(source, os.stat(_tensors.locate(source)).st_mtime_ns)
 
     def ownership(self, stones: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """The mean over the symmetries, with either side to move."""
         starts = [_even_game(stones, guess, mover) for mover in (BLACK, WHITE)]
-        sights = [self._sight(start, stones.shape, view) for start in starts for view in range(8)]
-        return np.mean([sight.ownership for sight in sights], 0)
+        evaluations = [
+            self._evaluated(start, stones.shape, symmetry)
+            for start in starts
+            for symmetry in range(8)
+        ]
+        return np.mean([now.ownership for now in evaluations], 0)
 
-    def start(self, stones: np.ndarray, guess: np.ndarray, mover: int, symmetry: int = 0) -> Sight:
+    def start(
+        self, stones: np.ndarray, guess: np.ndarray, mover: int, symmetry: int = 0
+    ) -> Evaluated:
         """A game from a position, under Japanese rules. `guess` is a rough ownership."""
-        return self._sight(_even_game(stones, guess, mover), stones.shape, symmetry)
+        return self._evaluated(_even_game(stones, guess, mover), stones.shape, symmetry)
 
-    def after(self, sight: Sight, move: int) -> Sight:
+    def after(self, now: Evaluated, move: int) -> Evaluated:
         """A pass only hands over the turn: after a real one, a network takes the dead for alive."""
-        size, frame = sight.stones.shape, sight.state.rules.size
-        if move == sight.stones.size:
-            return self._sight(_turned(sight.state, np.int8(-sight.mover)), size, sight.symmetry)
-        state = _played(sight.state, framed_moves(np.int32(move), size, frame))  # type: ignore[arg-type]
-        return self._sight(state, size, sight.symmetry)
+        size, frame = now.stones.shape, now.state.rules.size
+        if move == now.stones.size:
+            return self._evaluated(_handed_over(now.state, np.int8(-now.mover)), size, now.symmetry)
+        state = _played(now.state, framed_moves(np.int32(move), size, frame))  # type: ignore[arg-type]
+        return self._evaluated(state, size, now.symmetry)
 
-    def _sight(self, state: State, size: tuple[int, ...], symmetry: int) -> Sight:
-        mover, stones, logits, lead, owners = jax.device_get(self._look(state, np.int32(symmetry)))
+    def _evaluated(self, state: State, size: tuple[int, ...], symmetry: int) -> Evaluated:
+        mover, stones, logits, lead, owners = jax.device_get(
+            self._evaluate(state, np.int32(symmetry))
+        )
         own = np.s_[: size[0], : size[1]]
         logits = np.append(logits[:-1].reshape(stones.shape)[own], logits[-1])
         refuse_nan(np.isnan([*logits, lead, *owners[own].ravel()]), self._source)
-        return Sight(state, symmetry, int(mover), stones[own], logits, float(lead), owners[own])
+        return Evaluated(state, symmetry, int(mover), stones[own], logits, float(lead), owners[own])
 
 
 def _even_game(stones: np.ndarray, guess: np.ndarray, mover: int) -> State:
@@ -81,11 +89,11 @@ def _from_board(rules: Rules, stones: Array, mover: Array, komi: Array, size: Ar
 
 
 _set_up = jax.jit(cached_export(_from_board, f"{__name__}.set_up"))
-_played, _turned = unoptimised_jit(play), unoptimised_jit(give_turn)
+_played, _handed_over = unoptimised_jit(play), unoptimised_jit(give_turn)
 
 
 @functools.lru_cache(2)
-def _looker(source: str, changed: int) -> Callable[[State, np.int32], Any]:
+def _evaluator(source: str, changed: int) -> Callable[[State, np.int32], Any]:
     def loaded() -> Any:
         from jaxgo import nets
 
@@ -94,15 +102,15 @@ def _looker(source: str, changed: int) -> Callable[[State, np.int32], Any]:
     if path := _tensors.shipped().get(source):
         # With its trace at hand, neither the network nor Flax is loaded.
         name = f"{__name__} {hashlib.sha256(path.read_bytes()).hexdigest()}"
-        return jax.jit(cached_export(lambda *given: _seen(source, loaded(), *given), name))
+        return jax.jit(cached_export(lambda *given: _outputs(source, loaded(), *given), name))
     from jaxgo.nets.protocol import merge, split
 
     graph, params = split(loaded())
-    look = jax.jit(lambda params, *given: _seen(source, merge(graph, params), *given))
-    return functools.partial(look, params)
+    evaluate = jax.jit(lambda params, *given: _outputs(source, merge(graph, params), *given))
+    return functools.partial(evaluate, params)
 
 
-def _seen(name: str, network: Any, state: State, symmetry: Array) -> tuple[Array, ...]:
+def _outputs(name: str, network: Any, state: State, symmetry: Array) -> tuple[Array, ...]:
     from jaxgo.nets.evaluation import evaluate_network
 
     states, mover = jax.tree.map(lambda x: x[None], state), to_play(state)
