@@ -1,10 +1,10 @@
 """What each of the engine's rules for endings gives, by leaving it out.
 
-python benchmarks/endings.py FOLDER [--games 60] [--part validation] [--players SPEC...]
+python benchmarks/endings.py FOLDER [--games 48] [--back 6] [--against gnugo] [--players SPEC...]
 
-FOLDER holds finished 9x9 games. The engine takes over a few moves before the end, with each colour
-in turn. Komi is set so that the players' own ending would win for it by half a point, or in every
-third game lose by five and a half. Its opponent is GNU Go, and then one that only passes.
+FOLDER holds finished 9x9 games. The engine takes over `--back` moves before the end, with each
+colour in turn. Komi is set so that the players' own ending would win for it by half a point, or in
+every third game lose by five and a half. Its opponent is GNU Go, or one that only passes.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from jaxgo.engine.remote import Remote
 from jaxgo.engine.transcript import Transcript
 from jaxgo.territory import count, labelled
 
-BACK, LONGEST = 6, 60  # moves taken back, and played at most
+LONGEST = 60  # moves that are played at most
 Ending, NOWHERE = ending.Ending, np.zeros(81, bool)
 WITHOUT = {
     "nothing": contextlib.nullcontext,
@@ -46,16 +46,19 @@ def leads(game: Transcript) -> np.ndarray:
     return np.array([count(state).score, count(state, dead=NOWHERE.reshape(9, 9)).score])
 
 
-def starts(folder: str, part: str, rules: Rules) -> Iterator[tuple[Transcript, int]]:
+def starts(folder: str, part: str, back: int, rules: Rules) -> Iterator[tuple[Transcript, int]]:
     """Games, and the engine's colour."""
     for number, record in enumerate(labelled.read(folder).part(part).records):
         game, colour = Transcript.of(record, rules, 0), (-1) ** number
-        stones = [n for n, (_, move) in enumerate(game.moves) if move != rules.pass_move]
+        last = max(n for n, (_, move) in enumerate(game.moves, 1) if move != rules.pass_move)
+        game = game.before(last)
         komi = leads(game)[0] - colour * (0.5 if number % 3 else -5.5)
-        yield game.before(stones[-BACK]).replace(komi=float(komi)), colour
+        yield game.before(last - back).replace(komi=float(komi)), colour
 
 
-def measure(spec: str, rules: Rules, games: list[tuple[Transcript, int]]) -> Iterator[dict]:
+def measure(
+    spec: str, against: str, rules: Rules, games: list[tuple[Transcript, int]]
+) -> Iterator[dict]:
     player, remote = players.make(spec, rules), Remote(players.make("gnugo:level=5", rules), 600)
     counted = functools.cache(lambda game: Ending(*game.board()[:2]))
 
@@ -75,8 +78,8 @@ def measure(spec: str, rules: Rules, games: list[tuple[Transcript, int]]) -> Ite
         move = remote.move(game, game.board().view.legal, False)
         return rules.pass_move if move == ending.RESIGN else move
 
-    opponents = {"gnugo": gnugo, "passes": lambda _: rules.pass_move}
-    for (name, theirs), (rule, without) in itertools.product(opponents.items(), WITHOUT.items()):
+    theirs = gnugo if against == "gnugo" else lambda _: rules.pass_move
+    for rule, without in WITHOUT.items():
         totals: collections.Counter[str] = collections.Counter()
         with without():
             for game, colour in games:
@@ -89,22 +92,26 @@ def measure(spec: str, rules: Rules, games: list[tuple[Transcript, int]]) -> Ite
                 stones = sum(c == colour and m != rules.pass_move for c, m in game.moves[first:])
                 totals.update(wins=int(lead > 0), points=lead, stones=stones)
                 totals.update(wins_by_both=int(min(lead, standing) > 0))
-        yield {"player": spec, "rules": rules.scoring, "against": name, "without": rule, **totals}
+        yield {"player": spec, "rules": rules.scoring, "without": rule, **totals}
     remote.close()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("--games", type=int, default=60)
+    parser.add_argument("--games", type=int, default=48)
+    parser.add_argument("--back", type=int, default=6)
+    parser.add_argument("--against", choices=["gnugo", "passes"], default="gnugo")
+    parser.add_argument("--rules", nargs="+", default=["japanese", "chinese"])
     parser.add_argument("--part", default="validation")
     usual = ["best:simulations=32", "best:simulations=0", "rave:simulations=300"]
     parser.add_argument("--players", nargs="+", default=usual)
     options = parser.parse_args()
-    for rules in (Rules.named("japanese", 9), Rules.named("chinese", 9)):
-        games = list(itertools.islice(starts(options.folder, options.part, rules), options.games))
+    for rules in (Rules.named(name, 9) for name in options.rules):
+        every = starts(options.folder, options.part, options.back, rules)
+        games = list(itertools.islice(every, options.games))
         for spec in options.players:
-            for row in measure(spec, rules, games):
+            for row in measure(spec, options.against, rules, games):
                 print(json.dumps(row), flush=True)
 
 

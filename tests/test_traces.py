@@ -86,7 +86,9 @@ def test_roots_and_leaves_share_a_kept_evaluator(tmp_path, monkeypatch, caplog):
     player = SearchPlayer(Search(evaluate, Puct()), np.zeros(1234, np.float32), 2, evaluator="a")
     with jax.log_compiles():
         list(player.think(jax.random.key(0), jaxgo.new_game(RULES)))
-    assert sum("Compiling jit(traced)" in line and "[1234]" in line for line in caplog.messages) == 1
+    assert (
+        sum("Compiling jit(traced)" in line and "[1234]" in line for line in caplog.messages) == 1
+    )
 
 
 def test_what_the_commands_trace_can_be_kept(tmp_path, monkeypatch):

@@ -106,11 +106,11 @@ class Ending:
         return self.safe(self._counted.neutral.ravel())
 
     def can_fill(self, point: int) -> bool:
-        """Whether reading shows that no stones would be lost by it."""
+        """Whether reading shows that no stones would be lost by it. An open game is not read."""
         from jaxgo.territory.tactics import Position
 
         position = Position.of(self._view.stones, self._counted.dead)
-        return position.is_safe(point, self._colour, order=2)
+        return not self.is_closed or position.is_safe(point, self._colour, order=2)
 
     def captures(self, cleanup: bool) -> np.ndarray:
         """Where to take dead stones, if they must go: some servers count every stone as alive."""
