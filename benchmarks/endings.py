@@ -66,7 +66,7 @@ def measure(
     @functools.cache
     def thought(game: Transcript) -> players.Thought:
         player.forget()
-        *_, last = player.think_to_move(jax.random.key(0), game.board().state, endless=False)
+        *_, last = player.think(jax.random.key(0), game.board().state)
         return players.Thought(last.scores, last.win_rate)
 
     def ours(game: Transcript) -> int:

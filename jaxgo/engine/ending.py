@@ -49,7 +49,8 @@ def choose(
         return point if point is not None else passing if view.legal[-1] else next(best(view.legal))
     wants_pass, is_opening = scores[passing] > scores[point], _filled(view) < _OPENING
     costs_points = rules.scoring == "territory" and not (cleanup or is_opening)
-    if not (wants_pass or view.pass_would_end or costs_points):
+    may_waste = costs_points and not player.weighs_passing
+    if not (wants_pass or view.pass_would_end or may_waste):
         return point
     if (ending := count()) is None:
         return passing if wants_pass and not cleanup else point
@@ -57,10 +58,8 @@ def choose(
         return point
 
     is_hopeless = ending.lead < 0 and thought.win_rate < _HOPELESS
-    if costs_points and ending.is_closed:
-        wasted = ending.wasted(player.weighs_passing, is_hopeless)
-        if wasted[point]:
-            point = next(best(ending.safe(~wasted)), passing)
+    if may_waste and ending.is_closed and (wasted := ending.wasted(is_hopeless))[point]:
+        point = next(best(ending.safe(~wasted)), passing)
     is_over = ending.is_closed and view.pass_would_end
     wants_pass |= point == passing or (is_over and is_hopeless)
     if not (wants_pass or (is_over and ending.lead > 0)):
@@ -122,11 +121,9 @@ class Ending:
         tries = self.safe(liberties), self.safe(liberties, _LARGEST_NAKADE), self.safe(region)
         return next(filter(np.any, tries), tries[0])
 
-    def wasted(self, weighs_passing: bool, is_hopeless: bool) -> np.ndarray:
+    def wasted(self, is_hopeless: bool) -> np.ndarray:
         """Where a stone would lose a point of a count by territory, for nothing."""
         side, last = self._counted.territory.ravel() * self._colour, self._view.last_move
-        if weighs_passing:  # It knows best, unless its move would throw away a game that is over.
-            return (side != 0) & (0 <= self.lead <= 1 and not self.dame().any())
         was_invaded = 0 <= last < len(side) and side[last] > 0
         may_invade = self.lead <= 0 and not is_hopeless
         return np.where(side > 0, ~(self.defences() | was_invaded), (side < 0) & (not may_invade))

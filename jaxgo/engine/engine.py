@@ -138,7 +138,7 @@ class Engine:
             player.forget()
         if (limit.clock or limit.seconds < math.inf) and not player.is_capped:
             limit = limit._replace(endless=True)
-        thoughts = search(player, board.state, _seed(random), limit, to_move=True)
+        thoughts = search(player, board.state, _seed(random), limit)
         with warm_up.timing(Stage.POLICY):
             thought: Thought | None = next(thoughts)
         seconds = 0.0

@@ -62,14 +62,11 @@ class Analysis(NamedTuple):
         return cls(thought.win_rate, sum(move.visits for move in candidates), candidates)
 
 
-def search(
-    player: Player, state: State, seed: int, limit: Limit, to_move: bool = False
-) -> Iterator[Thought]:
+def search(player: Player, state: State, seed: int, limit: Limit) -> Iterator[Thought]:
     """Ever better thoughts. The first is the policy's, and no limit comes before the second."""
     player.avoid(limit.bans)
-    think = player.think_to_move if to_move else player.think
-    spent, began = 0.0, time.monotonic()
-    for number, thought in enumerate(think(jax.random.key(seed), state, endless=limit.endless)):
+    key, spent, began = jax.random.key(seed), 0.0, time.monotonic()
+    for number, thought in enumerate(player.think(key, state, endless=limit.endless)):
         spent += (time.monotonic() - began) * (number > 1)  # The first two may have been compiled.
         yield thought
         if number and (spent >= limit.seconds or limit.stop()):

@@ -89,7 +89,7 @@ class WarmUp:
         # Every move needs these, so they must not be compiled on the clock beside a search.
         instinct.effects(board.after((BLACK, 0)).turned(BLACK).state)
         yield Stage.NOTHING
-        thoughts = twin.think_to_move(key, board.state, endless=False)
+        thoughts = twin.think(key, board.state)
         thought = next(thoughts)
         yield Stage.POLICY
         if (deeper := next(thoughts, None)) is None:

@@ -104,10 +104,6 @@ class Player(abc.ABC):
         scores, win_rate = ranked(self, key, batch_of_one(state))
         yield Thought(scores[0], float(win_rate[0]))
 
-    def think_to_move(self, key: Array, state: State, *, endless: bool) -> Iterator[Thought]:
-        """`think` for a move that will be played, where an analysis would want another search."""
-        return self.think(key, state, endless=endless)
-
     def think_all(self, key: Array, states: State) -> list[Thought]:
         """The last thought on each game of a batch. Finished games are padding."""
         scores, win_rates = ranked(self, key, states)
