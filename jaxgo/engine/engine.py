@@ -134,7 +134,7 @@ class Engine:
         can_search = warm_up.wait(Stage.SEARCH, _by((now + deadline) / 2, limit))
         if not warm_up.fits(Stage.POLICY, latest):
             return
-        if warm_up.stage < Stage.TREE_REUSE:
+        if limit.clock and warm_up.stage < Stage.TREE_REUSE:
             player.forget()
         if (limit.clock or limit.seconds < math.inf) and not player.is_capped:
             limit = limit._replace(endless=True)

@@ -156,3 +156,23 @@ def test_a_clock_stops_an_endless_search(start):
     engine = start("uct")
     engine("genmove b", "time_settings 0 1 1")
     assert jaxgo.parse_move(jaxgo.Rules(5), engine("genmove w")) < 25
+
+
+def test_on_a_clock_the_policy_plays_while_the_search_still_compiles(start):
+    compiled = threading.Event()
+
+    class Slow(players.Player):
+        rank, network = None, object
+
+        def think(self, key, state, *, endless=False):
+            yield players.Thought(-np.arange(26.0), 0.5)
+            assert compiled.wait(600)
+            yield players.Thought(np.arange(26.0) % 25, 0.5)
+
+    engine = start(Slow())
+    try:
+        engine("time_settings 200 0 0", "time_left b 0 0", "time_left w 200 0")
+        assert [engine(f"genmove {colour}") for colour in "wbb"] == ["A5", "B5", "C5"]
+    finally:
+        compiled.set()
+    assert engine("time_settings 0 1 0", "genmove w") == "E1"
