@@ -23,7 +23,6 @@ from jaxgo.territory.closing import closing_moves
 
 _SURE = 0.8  # of `regions.life`: a chance of 90%
 _MOST_STRAY = 2  # points in a run of dame that lie further from the walls
-_MOST_GIVEN_UP = 3  # stones whose fate the closing may change
 
 _force, _legal_moves = jax.jit(force), unoptimised_jit(legal_moves)
 
@@ -153,7 +152,7 @@ def _is_finished(state: State, result: str | None) -> bool:
 
 def _by_method(state: State, method: str, weights: methods.Weights) -> Count:
     """The count once the method's playing network, if any, has closed the game."""
-    counted = _by_ownership(state, methods.ownership(state, method, weights=weights), method)
+    counted = _as_it_stands(state, method, weights)
     is_open = state.move_number > 0 and state.last_move != state.rules.pass_move
     player = methods.playing_network(method, weights, state.rules.size)
     if not (player and counted.settled and is_open):
@@ -165,16 +164,11 @@ def _by_method(state: State, method: str, weights: methods.Weights) -> Count:
     for symmetry in range(8):
         now = player.start(stones, counted.ownership, int(to_play(state)), symmetry)
         moves = closing_moves(player, now._replace(logits=now.logits + banned), counted.dead)
-        while moves[-1:] == [stones.size]:
-            moves.pop()
         end = after_moves(state, moves)
-        closed = _by_ownership(end, methods.ownership(end, method, weights=weights), method)
-        dead = (stones != 0) & (closed.dead | (np.asarray(board(end)) != stones))
-        # The players saw no such fight coming, so it is a slip of the closing's.
-        if ((dead != counted.dead) & ~counted.doubtful).sum() > _MOST_GIVEN_UP:
-            continue
+        closed = _as_it_stands(end, method, weights) if moves else counted
         if closed.score in by_score:
             return by_score[closed.score]
+        dead = (stones != 0) & (closed.dead | (np.asarray(board(end)) != stones))
         by_score[closed.score] = dataclasses.replace(
             closed,
             dead=dead,
@@ -182,16 +176,15 @@ def _by_method(state: State, method: str, weights: methods.Weights) -> Count:
             neutral=regions.owners((stones * ~dead)[None])[0] == 0,
             closing=tuple(moves),
         )
-    return by_score[statistics.median_low(by_score)] if by_score else counted
+    return by_score[statistics.median_low(by_score)]
 
 
 def after_moves(state: State, moves: Sequence[int]) -> State:
     return functools.reduce(_force, np.array(moves, np.int32), state)
 
 
-def _by_ownership(state: State, owner: np.ndarray, method: str) -> Count:
-    """The count that follows from a method's ownership."""
-    stones = np.asarray(board(state))
+def _as_it_stands(state: State, method: str, weights: methods.Weights) -> Count:
+    stones, owner = np.asarray(board(state)), methods.ownership(state, method, weights=weights)
     life = regions.life(stones[None], owner[None])[0]
     dead, doubtful = life < 0, (stones != 0) & (np.abs(life) < _SURE)
     score, area, territory, owed = jax.device_get(_count(state, dead))

@@ -21,7 +21,7 @@ from jaxgo.territory.bitsets import BitGrid, bits, each_point
 _SURE = 0.8  # of a block's mean ownership
 _LEAST_ROOM = 6  # points behind a wall that has no two eyes, for it to count as safe
 _MOST_EMPTY = 9  # points in an enclosure
-_MOST_POSITIONS = 3000  # in one search
+_MOST_POSITIONS = 5000  # in one search
 _LARGEST_SACRIFICE = 6  # stones: the rabbity six. To capture more is to win the fight.
 _SMALLEST_GROUP = 4  # stones. Fewer are not read if they are alone and surely dead.
 

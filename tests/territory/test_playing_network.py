@@ -49,21 +49,10 @@ def test_one_slip_in_closing_a_game_is_outvoted(monkeypatch):
     state = sgf.from_moves(jaxgo.Rules.named("japanese", 9), [(-1, "F9")], stones=stones).state()
 
     def slipping(player, now, dead):
-        return [0] * (now.symmetry == 0) + [81, 81]
+        return [0] * (now.symmetry == 0)
 
     monkeypatch.setattr(counting, "closing_moves", slipping)
     assert jaxgo.score(jaxgo.play(state, 0)) != jaxgo.score(state) == territory.count(state).score
-
-
-def test_a_closing_that_kills_a_group_is_not_believed(monkeypatch):
-    stones = board(*WALLS) * ~dead(*WALLS)
-    stones[1::3, :3], stones[1::3, 5:] = jaxgo.BLACK, jaxgo.WHITE
-    state = sgf.from_moves(jaxgo.Rules.named("japanese", 9), [(-1, "F9")], stones=stones).state()
-    eyes = np.flatnonzero((stones == 0) & (np.arange(9) < 3)).tolist()
-    suicidal = [move for eye in eyes[:-1] for move in (eye, 81)] + [81, eyes[-1]]
-    monkeypatch.setattr(counting, "closing_moves", lambda *_: suicidal)
-    counted = territory.count(state)
-    assert counted.score == jaxgo.score(state) and not counted.dead.any()
 
 
 @pytest.mark.parametrize("colour", [jaxgo.BLACK, jaxgo.WHITE])
