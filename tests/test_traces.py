@@ -89,6 +89,7 @@ def test_roots_and_leaves_share_a_kept_evaluator(tmp_path, monkeypatch, caplog):
     assert (
         sum("Compiling jit(traced)" in line and "[1234]" in line for line in caplog.messages) == 1
     )
+    assert len(list(tmp_path.iterdir())) == 8  # a step's five parts; planting, widening and reading
 
 
 def test_what_the_commands_trace_can_be_kept(tmp_path, monkeypatch):
@@ -100,8 +101,6 @@ def test_what_the_commands_trace_can_be_kept(tmp_path, monkeypatch):
     jaxgo.playouts(jax.random.key(0), state, 3)
     assert len(list(tmp_path.iterdir())) == 2
     next(make("rave:simulations=3", rules).think(jax.random.key(0), state))
-    assert len(list(tmp_path.iterdir())) == 6  # the root: evaluated, planted, widened and read
-    list(make("rave:simulations=3", rules).think(jax.random.key(0), state))
-    assert len(list(tmp_path.iterdir())) == 11  # and the five parts of a step
+    assert len(list(tmp_path.iterdir())) == 5  # the root, its widening, and the reading of it
     look(states)
-    assert len(list(tmp_path.iterdir())) == 12
+    assert len(list(tmp_path.iterdir())) == 6

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from flax import nnx
 
 _Search = Literal["puct", "points", "gumbel"]
-_LANES = 8
 _SIMULATIONS = 400
 
 
@@ -70,7 +69,7 @@ def from_network(
     evaluate, params = nets.evaluator(network)
     search = search or getattr(network, "search", "puct")
     options = simulations, search, exploration, mixing, leaves
-    player = _searching(evaluate, params, *options)  # type: ignore[arg-type]
+    player = _searching(evaluate, params, rules, *options)  # type: ignore[arg-type]
     _check_fit(evaluate, params, rules, name := type(network).__name__)
     player.name, player.size = name, rules.size
     player.network = functools.partial(merge, split(network)[0], params)
@@ -98,7 +97,9 @@ def from_weights(
     with open(_tensors.locate(name), "rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     options = simulations, search, exploration, mixing, leaves
-    player = _searching(evaluate, params, *options, with_flags if is_katago else _by_count, digest)
+    player = _searching(
+        evaluate, params, rules, *options, with_flags if is_katago else _by_count, digest
+    )
     player.network, player.fingerprint = network, digest
     return player
 
@@ -116,6 +117,7 @@ def _by_count(states: State) -> State:
 def _searching(
     evaluate: Evaluate,
     params: Any,
+    rules: Rules,
     simulations: int | None,
     search: _Search,
     exploration: float | None,
@@ -139,7 +141,8 @@ def _searching(
     select = rule() if exploration is None else rule(exploration)
     searched = ConservativePass(evaluate, view)
     puct = Search(searched, select, 1 if leaves is None else leaves, details=True)
-    lanes = _LANES if leaves is None else 1
+    # A small board's batch must be larger to outweigh the host's work for a step.
+    lanes = (16 if rules.pass_move <= 100 else 8) if leaves is None else 1
     player: Player = SearchPlayer(puct, params, simulations or _SIMULATIONS, lanes, name)
     player.weighs_passing = True
     if simulations == 0 or search == "gumbel":

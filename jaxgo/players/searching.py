@@ -19,7 +19,7 @@ from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one, describe
 from jaxgo.search import Search, Utility, bounded_move, variations
-from jaxgo.search.stepping import Stepper
+from jaxgo.search.stepping import Grower
 from jaxgo.search.summaries import mean_owners, median_leads
 
 _SLICE = 0.02  # seconds between two looks at the clock
@@ -63,7 +63,7 @@ class SearchPlayer(Player):
 
     def think(self, key: Array, state: State, *, endless: bool = False) -> Iterator[Thought]:
         search = self._search_for(1)
-        stepper = Stepper(search, self._params, batch_of_one(state), self._evaluator)
+        grower = Grower.of(search, self._params, batch_of_one(state), self._evaluator)
         # The tree is updated in place, so it must not be kept if a step fails.
         tree, self._tree = self._tree, None
         if self._rules != state.rules or self._avoided is not None:
@@ -71,22 +71,19 @@ class SearchPlayer(Player):
         # The same shapes with and without bans, so that a GUI's first ban compiles nothing.
         none = np.zeros((2, state.rules.num_moves), np.int32)
         depths = none if self._avoided is None else self._avoided.astype(np.int32)
-        tree = stepper.start(key, self._nodes(state), depths[None], tree)
+        tree = grower.start(key, self._nodes(state), depths[None], tree)
         left = min(self.most_simulations, Player.most_simulations) if endless else self._simulations
+        steps = 1
         while True:
             thought = _thoughts(self._sound(tree), self._read)[0]
             self._tree = tree
             yield thought
-            if left <= 0:
+            if not left:
                 return
-            self._tree, deadline = None, time.monotonic() + _SLICE
-            while left > 0:
-                tree, left = (
-                    stepper.step(key, tree, np.array([left], np.int32)),
-                    left - search.leaves,
-                )
-                if time.monotonic() > deadline:
-                    break
+            self._tree, began, count = None, time.monotonic(), min(left, steps * search.leaves)
+            tree = jax.block_until_ready(grower.grow(key, tree, np.array([count], np.int32), left))
+            left -= count
+            steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
 
     def avoid(self, depths: np.ndarray | None) -> None:
         if self._avoided is not None:
@@ -101,11 +98,11 @@ class SearchPlayer(Player):
 
     def _grown(self, key: Array, states: State) -> mctx.Tree:
         search = self._search_for(len(states.end))
-        stepper = Stepper(search, self._params, states, self._evaluator)
-        tree, is_live = stepper.start(key, self._simulations + 1), np.asarray(states.end) == 0
-        for left in range(self._simulations * is_live.any(), 0, -search.leaves):
-            tree = stepper.step(key, tree, is_live * np.int32(left))
-        return self._sound(tree)
+        grower = Grower.of(search, self._params, states, self._evaluator)
+        root_key, key = jax.random.split(key)
+        tree = grower.start(root_key, self._simulations + 1)
+        wanted = np.where(np.asarray(states.end), 0, self._simulations).astype(np.int32)
+        return self._sound(grower.grow(key, tree, wanted, self._simulations))
 
     def _sound(self, tree: mctx.Tree) -> mctx.Tree:
         refuse_nan(tree.extra_data.has_nan, describe(self))

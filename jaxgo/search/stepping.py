@@ -1,7 +1,7 @@
-"""A search whose steps the host takes, for players: little to compile, and a first answer soon.
+"""A player's search, cut into programs so that there is little to compile, and a first answer soon.
 
-`Search.grow` is one program for each rule set, and `Search.start` holds the evaluator again. Here
-each part of a step is a program of its own, which sees only those rules that bear on it:
+`Search.start` and `Search.grow` each hold the evaluator, and compile anew for each rule set. For a
+network the host takes the steps instead, and each part sees only those rules that bear on it:
 
     descend -> play -> evaluate -> count, if a game has ended -> back up
 
@@ -14,7 +14,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import mctx
 import numpy as np
 from jax import Array
@@ -23,7 +22,7 @@ from jaxgo._compiling import quick_options, unoptimised_options
 from jaxgo._traces import cached_export, make_room, placed
 from jaxgo.go.evaluation import Evaluation
 from jaxgo.go.moves import play
-from jaxgo.go.rules import Ko, for_play
+from jaxgo.go.rules import Ko, Rules, for_play
 from jaxgo.go.scoring import white_bonus
 from jaxgo.go.state import State, without_history
 from jaxgo.search import loop, model
@@ -31,10 +30,8 @@ from jaxgo.search.loop import Search, Select
 from jaxgo.search.passing import ConservativePass
 from jaxgo.search.tree import Extra, keep_subtree, nodes_used, with_room
 
-_RECORDS = mctx.Tree, Extra, Evaluation, loop.Leaves
 
-
-class Stepper:
+class Grower:
     """Grows the trees of a batch of games. Each method uses up the tree that it is given.
 
     Args:
@@ -44,50 +41,66 @@ class Stepper:
         name: Fixes what the evaluator computes, so that the traces can be kept; or empty.
     """
 
-    def __init__(self, search: Search, params: Any, states: State, name: str = "") -> None:
+    def __init__(self, search: Search, params: Any, states: State, name: str) -> None:
         make_room(states.rules)
         states = jax.device_get(states)
-        self._search, self._params = search, params
-        self._rules = dataclasses.replace(states.rules, compensation="none")
         komi = white_bonus(states.rules, states.komi, states.handicap).astype(np.float32)
-        self._states = states.replace(rules=self._rules, komi=komi)
-        self._judges = _judges(search.evaluate, name)
-        self._walks = _walks(search.select, search.leaves, search.details, bool(name))
-        self._has_counted = False
-        self._play_rules = for_play(self._rules)
-        self._count_rules = dataclasses.replace(self._rules, ko="simple", suicide=False)
-        # What fixes a state's shapes is all that a tree needs to know.
-        ko: Ko = "simple" if self._rules.ko == "simple" else "positional"
-        self._tree_rules = dataclasses.replace(self._play_rules, ko=ko, suicide=False)
+        rules = dataclasses.replace(states.rules, compensation="none")
+        self._search, self._params, self._name = search, params, name
+        self._states = states.replace(rules=rules, komi=komi)
+
+    @staticmethod
+    def of(search: Search, params: Any, states: State, name: str = "") -> "Grower":
+        """Playouts judge no root, and are too quick for the host's steps: they stay in one loop."""
+        in_one_loop = hasattr(_parts_of(search.evaluate)[1], "at_root")
+        return (Grower if in_one_loop else _Stepper)(search, params, states, name)
 
     def start(
         self, key: Array, nodes: int, avoid: np.ndarray | None = None, old: mctx.Tree | None = None
     ) -> mctx.Tree:
         """As `Search.start`; or as `Search.reuse`, given an `old` tree under the same rules."""
-        states, leaves = self._states, self._search.leaves
-        if self._judges.at_root:
-            found = self._judges.at_root(self._params, key, self._judges.show(states))
-        else:
-            # In the shape of a step's leaves.
-            key, copies = placed((key, jax.tree.map(lambda x: np.repeat(x, leaves, 0), states)))
-            found = self._judges.evaluate(self._params, key, self._judges.show(copies))
-            found = jax.tree.map(lambda x: np.asarray(x)[::leaves], found)
-        if states.end.any():
-            found = self._counted(states, found)
-        roots = self._walks.plant(states.replace(rules=self._tree_rules), found, avoid)
+        roots = self._roots(key, avoid)
         return _widen(nodes)(roots) if old is None else _keep()(old, roots)
 
-    def step(self, key: Array, tree: mctx.Tree, left: np.ndarray) -> mctx.Tree:
-        """Add as many simulations as the search has leaves, but at most `left` in each game."""
-        tree, leaves, moves, parents, key = self._walks.descend(key, tree, left)
-        states = _play()(parents.replace(rules=self._play_rules), moves)
-        states = states.replace(rules=self._rules)
-        found = self._judges.evaluate(self._params, key, self._judges.show(states))
-        # The first step counts anyway, or a clock would meet that compilation late in a game.
-        if not self._has_counted or np.asarray(states.end).any():
-            found, self._has_counted = self._counted(states, found), True
-        states = states.replace(rules=self._tree_rules)
-        return self._walks.back_up(tree, leaves, parents, states, found)
+    def grow(self, key: Array, tree: mctx.Tree, counts: np.ndarray, left: int) -> mctx.Tree:
+        """Add each game's count of simulations. `left`, of the whole search, varies the key."""
+        grow = _whole(self._search, self._name)[1]
+        return grow(self._params, key, tree, counts, np.int32(left))
+
+    def _roots(self, key: Array, avoid: np.ndarray | None) -> mctx.Tree:
+        return _whole(self._search, self._name)[0](self._params, key, self._states, avoid)
+
+
+class _Stepper(Grower):
+    def __init__(self, search: Search, params: Any, states: State, name: str) -> None:
+        super().__init__(search, params, states, name)
+        rules = self._states.rules
+        self._judges, self._play = _judges(search.evaluate, name), _play(search.evaluate, rules)
+        self._walks = _walks(search.select, search.leaves, search.details, bool(name))
+        self._count_rules = dataclasses.replace(rules, ko="simple", suicide=False)
+        self._has_counted = False
+
+    def grow(self, key: Array, tree: mctx.Tree, counts: np.ndarray, left: int) -> mctx.Tree:
+        for done in range(0, counts.max(), self._search.leaves):
+            numbers = np.append(counts - done, left - done).astype(np.int32)
+            tree, leaves, parents, leaf_key = self._walks.descend(key, tree, numbers)
+            states, shown = self._play(parents, leaves.move)
+            found = self._judges.evaluate(self._params, leaf_key, shown)
+            # The first step counts anyway, or a clock would meet that compilation late in a game.
+            if not self._has_counted or np.asarray(states.end).any():
+                found, self._has_counted = self._counted(states, found), True
+            tree = self._walks.back_up(tree, leaves, parents, states, found)
+        return tree
+
+    def _roots(self, key: Array, avoid: np.ndarray | None) -> mctx.Tree:
+        states, leaves = self._states, self._search.leaves
+        # In the shape of a step's leaves.
+        key, copies = placed((key, jax.tree.map(lambda x: np.repeat(x, leaves, 0), states)))
+        found = self._judges.evaluate(self._params, key, self._judges.show(copies))
+        if states.end.any():
+            found = self._counted(copies, found)
+        found = jax.tree.map(lambda x: np.asarray(x)[::leaves], found)
+        return self._walks.plant(states.replace(rules=_for_trees(states.rules)), found, avoid)
 
     def _counted(self, states: State, found: Evaluation) -> Evaluation:
         return self._judges.settle(without_history(states).replace(rules=self._count_rules), found)
@@ -96,7 +109,6 @@ class Stepper:
 class _Judges(NamedTuple):
     show: Callable[[State], State]
     evaluate: Callable[..., Evaluation]
-    at_root: Callable[..., Evaluation] | None
     settle: Callable[..., Evaluation]
 
 
@@ -106,24 +118,60 @@ class _Walks(NamedTuple):
     back_up: Callable[..., mctx.Tree]
 
 
+def _for_trees(rules: Rules) -> Rules:
+    """What fixes a state's shapes is all that a tree needs to know."""
+    ko: Ko = "simple" if rules.ko == "simple" else "positional"
+    return dataclasses.replace(for_play(rules), ko=ko, suicide=False)
+
+
+def _parts_of(evaluator: model.Evaluate) -> tuple[Callable[[State], State], model.Evaluate]:
+    """What it does to the states first, and the rest."""
+    if isinstance(evaluator, ConservativePass):
+        return evaluator.shown, evaluator.evaluate
+    return lambda states: states, evaluator
+
+
+@functools.lru_cache(maxsize=16)
+def _whole(search: Search, name: str) -> tuple[Callable[..., mctx.Tree], ...]:
+    def roots(params: Any, key: Array, states: State, avoid: Array | None) -> mctx.Tree:
+        return loop.roots(search, params, key, states, loop.bans(states, avoid))
+
+    def grow(params: Any, key: Array, tree: mctx.Tree, counts: Array, left: Array) -> mctx.Tree:
+        return loop.simulate(search, params, jax.random.fold_in(key, left), tree, counts)
+
+    name = name and repr((name, search.select, search.leaves, search.details))
+    # Playouts are a quarter slower with the quick options.
+    return _program(roots, name, quick_options()), _program(grow, name, {}, donate_argnums=2)
+
+
 @functools.lru_cache(maxsize=16)
 def _judges(evaluator: model.Evaluate, name: str) -> _Judges:
-    show, inner = (lambda states: states), evaluator
-    if isinstance(evaluator, ConservativePass):
-        show = jax.jit(evaluator.shown, compiler_options=unoptimised_options())
-        inner = evaluator.evaluate
+    show, inner = _parts_of(evaluator)
 
     def evaluate(params: Any, key: Array, states: State) -> Evaluation:
         return model.asked(inner, params, key, states)
 
-    def at_root(params: Any, key: Array, states: State) -> Evaluation:
-        return model.asked(inner.at_root, params, key, states)  # type: ignore[attr-defined]
-
-    def count(states: State, found: Evaluation) -> Evaluation:
+    def settle(states: State, found: Evaluation) -> Evaluation:
         return model.with_endings(evaluator, states, found)
 
-    root = _program(at_root, name) if hasattr(inner, "at_root") else None
-    return _Judges(show, _program(evaluate, name), root, _program(count, name, is_hot=False))
+    return _Judges(
+        _program(show, "", unoptimised_options()),
+        _program(evaluate, name, quick_options()),
+        _program(settle, name, unoptimised_options()),
+    )
+
+
+@functools.lru_cache(maxsize=32)
+def _play(evaluator: model.Evaluate, rules: Rules) -> Callable[..., tuple[State, State]]:
+    played = cached_export(jax.vmap(play), "the leaves' moves")
+
+    def step(parents: State, moves: Array) -> tuple[State, State]:
+        """The leaves, as the tree and as the evaluator see them."""
+        states = played(parents.replace(rules=for_play(rules)), moves.ravel())
+        shown = _parts_of(evaluator)[0](states.replace(rules=rules))
+        return states.replace(rules=parents.rules), shown
+
+    return _program(step, "", quick_options())
 
 
 @functools.lru_cache(maxsize=16)
@@ -133,11 +181,11 @@ def _walks(select: Select, leaves: int, details: bool, is_named: bool) -> _Walks
     def plant(states: State, found: Evaluation, avoid: Array | None) -> mctx.Tree:
         return loop.plant(search, states, model.tamed(found, states), loop.bans(states, avoid))
 
-    def descend(key: Array, tree: mctx.Tree, left: Array) -> Any:
-        descent_key, leaf_key = jax.random.split(jax.random.fold_in(key, left.max()))
+    def descend(key: Array, tree: mctx.Tree, numbers: Array) -> Any:
+        descent_key, leaf_key = jax.random.split(jax.random.fold_in(key, numbers[-1]))
         growing = loop.Growing(tree, nodes_used(tree), loop.lines_of(search, tree))
-        growing, leaves, parents = loop.descend(search, descent_key, growing, left)
-        return growing.tree, leaves, jnp.ravel(leaves.move), parents, leaf_key
+        growing, leaves, parents = loop.descend(search, descent_key, growing, numbers[:-1])
+        return growing.tree, leaves, parents, leaf_key
 
     def back_up(
         tree: mctx.Tree, leaves: loop.Leaves, parents: State, states: State, found: Evaluation
@@ -146,9 +194,9 @@ def _walks(select: Select, leaves: int, details: bool, is_named: bool) -> _Walks
 
     name = repr((select, leaves, details)) if is_named else ""
     return _Walks(
-        _program(plant, name, is_hot=False),
-        _program(descend, name, donate_argnums=1),
-        _program(back_up, name, donate_argnums=0),
+        _program(plant, name, unoptimised_options()),
+        _program(descend, name, quick_options(), donate_argnums=1),
+        _program(back_up, name, quick_options(), donate_argnums=0),
     )
 
 
@@ -156,23 +204,21 @@ def _no_evaluator(params: Any, key: Array, states: State) -> Evaluation:
     raise AssertionError("the programs that walk a tree serve every evaluator")
 
 
-@functools.cache
-def _play() -> Callable[..., State]:
-    return _program(jax.vmap(play), "leaves")
-
-
 @functools.lru_cache(maxsize=16)
 def _widen(nodes: int) -> Callable[..., mctx.Tree]:
-    return _program(lambda roots: with_room(roots, nodes), f"room for {nodes}")
+    def widen(roots: mctx.Tree) -> mctx.Tree:
+        return with_room(roots, nodes)
+
+    return _program(widen, f"{nodes} nodes", quick_options())
 
 
 @functools.cache
 def _keep() -> Callable[..., mctx.Tree]:
-    return _program(keep_subtree, "a subtree", donate_argnums=0)
+    return _program(keep_subtree, "a tree", quick_options(), donate_argnums=0)
 
 
-def _program(function: Any, name: str, is_hot: bool = True, **options: Any) -> Any:
+def _program(function: Any, name: str, options: dict[str, Any], **others: Any) -> Any:
     if name:
-        function = cached_export(function, f"{function.__name__} of {name}", *_RECORDS)
-    settings = quick_options() if is_hot else unoptimised_options()
-    return jax.jit(function, compiler_options=settings, **options)
+        records = mctx.Tree, Extra, Evaluation, loop.Leaves
+        function = cached_export(function, f"{function.__name__} of {name}", *records)
+    return jax.jit(function, compiler_options=options, **others)

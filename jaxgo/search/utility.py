@@ -27,9 +27,15 @@ def score_utility(tree: mctx.Tree, node: Array, leads: Array) -> Array:
     side = jnp.sqrt(jnp.ravel(point_count(tree.embeddings))[0].astype(jnp.float32))
     expected = tree.extra_data.leads[0, 1]
     centre = expected - jnp.clip(0.2 * expected, -_DYNAMIC[1] * side, _DYNAMIC[1] * side)
-    static = _STATIC[0] * jnp.arctan(leads / (_STATIC[1] * side))
-    dynamic = _DYNAMIC[0] * jnp.arctan((leads - centre) / (_DYNAMIC[1] * side))
-    return 2 / jnp.pi * (static + dynamic) * to_play(tree.embeddings)[node].astype(jnp.float32)
+    static = _STATIC[0] * _squashed(leads / (_STATIC[1] * side))
+    dynamic = _DYNAMIC[0] * _squashed((leads - centre) / (_DYNAMIC[1] * side))
+    return (static + dynamic) * to_play(tree.embeddings)[node].astype(jnp.float32)
+
+
+def _squashed(x: Array) -> Array:
+    """2 arctan(x) / pi, within 0.0001. A CPU takes the real one a number at a time."""
+    size, slope = jnp.abs(x), (1 + 17**0.5) / 8
+    return x * (slope + size + size**2) / (1 + (slope + 1) * (size + size**2) + size**3)
 
 
 def evaluated_children(tree: mctx.Tree, node: Array) -> Array:

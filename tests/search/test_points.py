@@ -7,7 +7,7 @@ import pytest
 
 import jaxgo
 from jaxgo import search
-from jaxgo.search import fixed
+from jaxgo.search import fixed, utility
 from tests.diagrams import stones
 from tests.search.helpers import KEY, PASS, Opinion, batch, check_tree, evaluate, one_game
 
@@ -47,6 +47,11 @@ def test_gumbel_learns_a_policy_for_points(path, monkeypatch):
     assert found.action[0] == found.action_weights[0].argmax() == 24
     assert found.search_tree.children_visits[0, 0, 24] > 1
     assert found.search_tree.node_values[0, 0] == pytest.approx(1)
+
+
+def test_the_quick_arctangent_is_close():
+    x = np.float32([-1e4, -3, -1, -0.3, 0, 0.01, 0.5, 2, 40])
+    np.testing.assert_allclose(utility._squashed(x), np.arctan(x) * 2 / np.pi, atol=1e-4)
 
 
 def test_utility_plays_an_even_game_for_points():

@@ -9,7 +9,7 @@ from jaxgo import _traces, search
 from jaxgo.features.katago import katago_planes, with_flags
 from jaxgo.players.network import _by_count
 from jaxgo.search.passing import ConservativePass
-from jaxgo.search.stepping import Stepper
+from jaxgo.search.stepping import Grower
 from tests.search import helpers
 
 OPINION = helpers.Opinion(spread=2.0, on_pass=1.0)
@@ -19,10 +19,9 @@ LINE = "A2 A3 D4 B2 E4 B1 pass"
 
 def grown(method, name, line, simulations=60):
     rules = jaxgo.Rules.named(name, 5)
-    stepper = Stepper(method, OPINION, helpers.batch(line, rules=rules))
-    tree = stepper.start(helpers.KEY, simulations + 1)
-    for left in range(simulations, 0, -method.leaves):
-        tree = stepper.step(helpers.KEY, tree, np.int32([left]))
+    grower = Grower.of(method, OPINION, helpers.batch(line, rules=rules))
+    tree = grower.start(helpers.KEY, simulations + 1)
+    tree = grower.grow(helpers.KEY, tree, np.int32([simulations]), simulations)
     return rules, helpers.one_game(tree, 0)
 
 
