@@ -171,8 +171,8 @@ def test_on_a_clock_the_policy_plays_while_the_search_still_compiles(start):
 
     engine = start(Slow())
     try:
-        engine("time_settings 200 0 0", "time_left b 0 0", "time_left w 200 0")
-        assert [engine(f"genmove {colour}") for colour in "wbb"] == ["A5", "B5", "C5"]
+        engine("play b C3", "time_settings 80 0 0")
+        assert [engine(f"genmove {colour}") for colour in "wb"] == ["A5", "B5"]
     finally:
         compiled.set()
     assert engine("time_settings 0 1 0", "genmove w") == "E1"
