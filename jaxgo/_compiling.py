@@ -52,28 +52,29 @@ def compiled_once(calls: Callable[..., list[tuple[Any, ...]]]) -> Callable[[Func
     cheap beside the whole, and the program is reused only if that gives the same text.
 
     Args:
-        calls: Takes the function's arguments by name, and gives `(callee, *arguments)` for each
+        calls: Takes the function's arguments, and gives `(callee, *arguments)` for each
             function of the user's that it calls.
     """
 
     def decorate(function: Function) -> Function:
-        signature = inspect.signature(function)
-
         @functools.wraps(function)
         def call(*args: Any, **options: Any) -> Any:
-            given = signature.bind(*args, **options).arguments
-            arrays, static = _parted(given)
+            arrays, static = _parted((args, options))
             if _is_traced(arrays) or not _is_hashable(static):
                 return function(*args, **options)
             try:
-                texts = tuple(_digest(*each) for each in calls(**given))
+                texts = tuple(_digest(*each) for each in calls(*args, **options))
             except Exception:  # The function's own checks say better what is wrong.
                 return function(*args, **options)
 
             def run(arrays: list[Any]) -> Any:
-                return function(**_joined(arrays, static))
+                args, options = _joined(arrays, static)
+                return function(*args, **options)
 
-            return _kept((function, static, texts), run)(arrays)
+            try:
+                return _kept((function, static, texts), run)(arrays)
+            except jax.errors.JAXTypeError:  # An array stands where a static number is wanted.
+                return function(*args, **options)
 
         return cast(Function, call)
 
@@ -104,7 +105,7 @@ def _is_jitted(function: Any) -> bool:
 def _parted(tree: Any) -> tuple[list[Any], Any]:
     """A tree's arrays, and the rest. With their types, since 1 and 1.0 are equal keys."""
     leaves, layout = jax.tree.flatten(tree)
-    is_array = [isinstance(x, jax.Array | np.ndarray | np.floating) for x in leaves]
+    is_array = [isinstance(x, jax.Array | np.ndarray) for x in leaves]
     pairs = list(zip(leaves, is_array, strict=True))
     rest = tuple(None if array else (type(x), x) for x, array in pairs)
     return [x for x, array in pairs if array], (layout, rest)

@@ -9,18 +9,34 @@ from pathlib import Path
 import jax
 import pytest
 
+from jaxgo import _cache
+
 # The workers, and the commands that they start, share one GPU.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # A GPU would round float32 products to TF32, which is coarser than the tests' tolerances.
 jax.config.update("jax_default_matmul_precision", "highest")
 
+# Together they halve the time to compile. jax 0.11 removed the older emitters.
+QUICK_FLAGS = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+QUICK_FLAGS += " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11))
+
 
 def pytest_configure(config):
-    """The default run is mostly compilation, which XLA's older emitters do in half the time."""
-    if config.option.markexpr == "not slow" and jax.__version_info__ < (0, 11):  # then removed
-        flags = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}".strip()
+    """The default run is mostly compilation. Workers and commands inherit these settings."""
+    if hasattr(config, "workerinput"):
+        return
+    if config.option.markexpr == "not slow":
+        os.environ["XLA_FLAGS"] = f"{QUICK_FLAGS} {os.environ.get('XLA_FLAGS', '')}".strip()
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        kept = {
+            "jax_compilation_cache_dir": str(config.rootpath / ".jax_cache"),
+            "jax_persistent_cache_min_compile_time_secs": 0.2,
+        }
+        for name, value in kept.items():
+            jax.config.update(name, value)
+            os.environ[name.upper()] = str(value)
+        _cache._trim(config.rootpath / ".jax_cache", True)
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxgo
-from jaxgo import _compiling, arena, search
+from jaxgo import _compiling, arena, search, training
 
 RULES, KEY = jaxgo.Rules(3, "simple"), jax.random.key(0)
 
@@ -30,12 +30,14 @@ def first_move(how, evaluate, params):
         return arena.duel(KEY, (evaluate, params), (arena.random_policy, None), states).moves[0, 0]
     if how == "playouts":
         return np.argmax(jaxgo.playouts(KEY, start, 2, policy=evaluate).ownership == 1)
+    if how == "selfplay":
+        return training.selfplay(evaluate, params, KEY, states, 1, 2).moves[0, 0]
     return getattr(search, how)(evaluate, params, KEY, states, 2).action[0]
 
 
 @pytest.mark.parametrize(
     "how",
-    ["duel", "playouts", *(pytest.param(x, marks=pytest.mark.slow) for x in ("gumbel", "puct"))],
+    ["duel", "playouts", *(pytest.param(x, marks=pytest.mark.slow) for x in ("gumbel", "puct", "selfplay"))],
 )
 def test_only_a_changed_closure_compiles_again(how, compilations):
     wish = np.where(np.arange(10) == 0, 0, -np.inf).astype(np.float32)
@@ -47,12 +49,12 @@ def test_only_a_changed_closure_compiles_again(how, compilations):
         return policy(key, states) + params, states.komi * 0
 
     own = policy if how == "playouts" else evaluate
-    assert first_move(how, own, np.float32(0)) == 0
+    assert first_move(how, own, np.zeros((), np.float32)) == 0
     compilations.clear()
-    assert first_move(how, own, np.float32(1)) == 0
+    assert first_move(how, own, np.ones((), np.float32)) == 0
     assert not compilations
     wish = np.roll(wish, 1)
-    result = first_move(how, own, np.float32(1))
+    result = first_move(how, own, np.ones((), np.float32))
     assert compilations
     assert how == "playouts" or result == 1
 
@@ -62,7 +64,7 @@ def test_the_programs_kept_are_bounded(monkeypatch):
     monkeypatch.setattr(_compiling, "_programs", type(_compiling._programs)())
     traced = []
 
-    @_compiling.compiled_once(lambda **_: [])
+    @_compiling.compiled_once(lambda *_: [])
     def times(x, factor):
         traced.append(factor)
         return x * factor
@@ -70,3 +72,8 @@ def test_the_programs_kept_are_bounded(monkeypatch):
     results = [times(np.ones((), np.int32), factor) for factor in (1, 2, 1, 3, 1, 2, 2.0)]
     assert results == [1, 2, 1, 3, 1, 2, 2]
     assert traced == [1, 2, 3, 2, 2.0]
+
+
+def test_an_array_may_stand_for_a_static_number():
+    ones = _compiling.compiled_once(lambda *_: [])(lambda count: jnp.ones(int(count)))
+    assert ones(np.array(3)).shape == (3,)

@@ -37,7 +37,7 @@ class Duel(NamedTuple):
     states: State
 
 
-def _calls(key: Array, first: Side, second: Side, states: State, **_: Any) -> list[Any]:
+def _calls(key: Array, first: Side, second: Side, states: State, *_: Any, **__: Any) -> list[Any]:
     return [(*side, key, states) for side in (first, second)]
 
 

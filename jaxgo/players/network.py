@@ -230,7 +230,7 @@ def _deferred(name: str) -> Evaluate:
     return evaluate
 
 
-@compiled_once(lambda **_: [])  # The evaluator closes over nothing that changes.
+@compiled_once(lambda *_: [])  # The evaluator closes over nothing that changes.
 def _rank(evaluate: Evaluate, simulations: int, params: Any, key: Array, states: State) -> Ranking:
     if not simulations:
         said = Evaluation.of(evaluate(params, key, states))

@@ -53,7 +53,9 @@ def recurrent_fn(evaluate: Evaluate) -> mctx.RecurrentFn:
     return step
 
 
-def calls_evaluator(evaluate: Evaluate, params: Any, key: Array, states: State, **_: Any) -> Any:
+def calls_evaluator(
+    evaluate: Evaluate, params: Any, key: Array, states: State, *_: Any, **__: Any
+) -> Any:
     """For `compiled_once`, of a function that takes these arguments."""
     return [(evaluate, params, key, states)]
 
