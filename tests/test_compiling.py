@@ -37,7 +37,11 @@ def first_move(how, evaluate, params):
 
 @pytest.mark.parametrize(
     "how",
-    ["duel", "playouts", *(pytest.param(x, marks=pytest.mark.slow) for x in ("gumbel", "puct", "selfplay"))],
+    [
+        "duel",
+        "playouts",
+        *(pytest.param(x, marks=pytest.mark.slow) for x in ("gumbel", "puct", "selfplay")),
+    ],
 )
 def test_only_a_changed_closure_compiles_again(how, compilations):
     wish = np.where(np.arange(10) == 0, 0, -np.inf).astype(np.float32)

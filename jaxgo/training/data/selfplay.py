@@ -9,6 +9,7 @@ from jax import Array, lax
 from pydantic import Field
 
 from jaxgo import search
+from jaxgo._compiling import compiled_once
 from jaxgo.go.benson import unconditional_life
 from jaxgo.go.evaluation import expected_komi
 from jaxgo.go.moves import play
@@ -34,6 +35,13 @@ class Play(actors.Searching):
     play_out_every: int = Field(default=0, ge=0)
 
 
+def _calls(evaluate: Any, params: Any, key: Array, states: State, *_: Any, **given: Any) -> Any:
+    if actor := given.get("actor"):
+        return [(actor, evaluate, params, key, states, given.get("memory"))]
+    return [(evaluate, params, key, states)]
+
+
+@compiled_once(_calls)
 @functools.partial(on_any_mesh, time_major=Trajectory._fields[:-3])
 def selfplay(
     evaluate: search.Evaluate,

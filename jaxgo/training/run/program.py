@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxgo._compiling import quick_options
 from jaxgo.training.run import divergence
 from jaxgo.training.trainer import DEVICES, Trainer, TrainState
 
@@ -43,7 +44,7 @@ class Program:
             sharded,
             donate_argnums=0,
             out_shardings=(self._shardings, self._shardings.params),
-            compiler_options=_compiler_options(),
+            compiler_options=quick_options() | _compiler_options(),
         )
         self.copy = jax.jit(lambda tree: jax.tree.map(jnp.copy, tree))  # as `step` donates
 
