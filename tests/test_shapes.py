@@ -38,6 +38,7 @@ KEYS = ("key", "rng")
 GRAPH = 6, [(0, 1), (1, 2)]
 PGX_RULES = jaxgo.Rules(6)
 ON_HOST = ("analysis", "game", "players", "render", "review", "sgf", "territory")
+ON_HOST += ("training.data.trajectory",)
 SLOW = (*ON_HOST, "features.katago", "nets.katago", "training")
 
 
@@ -135,6 +136,9 @@ def examples():
     bandit = bandits.Bandit.bernoulli([0.1] * 7)
     arms, index = np.ones(7, np.float32), np.int32(0)
     one, moves, owners = (np.zeros((BATCH, *x), np.float32) for x in ((), (21,), RULES.size))
+    flags, places = one == 0, np.zeros(BATCH, np.int32)
+    played = states, places, moves, one, one, one, owners.astype(np.int8), flags, flags, flags
+    played = training.Trajectory(*jax.tree.map(lambda x: x[None], played))
     return {
         **dict.fromkeys(("state", "start", "position"), state),
         **dict.fromkeys(("stones", "dead", "ownership", "territory"), stones),
@@ -172,6 +176,7 @@ def examples():
         "step": index,
         "places": np.arange(BATCH),
         training.Replay: blank(lambda: training.Replay.empty(states, 7)),
+        training.Trajectory: played,
         "graph": ising.planar_graph(*GRAPH),
         "edges": GRAPH[1],
         search.Search: method,

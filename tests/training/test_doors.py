@@ -106,7 +106,9 @@ def test_a_run_goes_on_while_a_checkpoint_is_written(whole, tmp_path, monkeypatc
 
     def report(row):
         if row["iteration"] == 2:
-            saved.extend(folder.saved_iterations(tmp_path))
+            saved.extend(
+                filter(None, [*folder.saved_iterations(tmp_path), folder.weights_in(tmp_path)])
+            )
             has_gone_on.set()
 
     monkeypatch.setattr(checkpoints, "_write", slowly)

@@ -86,7 +86,7 @@ def test_examples_have_their_games_result_for_their_own_mover():
     trainer = opened("network.blocks=1", "network.channels=4")
     params = jax.jit(trainer.model.init)(jax.random.key(0))
     unknown = jax.tree.map(lambda x: x[1], found)
-    losses = jax.jit(trainer.gradient)(jax.random.key(0), params, unknown)[2]
+    losses = jax.jit(trainer.gradient)(jax.random.key(0), params, unknown, 0)[2]
     assert losses["policy_loss"].total > 0 == losses["value_loss"].total
     assert measured_in(losses).keys() & {"policy_loss", "value_loss", "score_loss"} == {
         "policy_loss"

@@ -14,6 +14,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Integer, Real
 
+from jaxgo.go.sharding import on_any_mesh
 from jaxgo.go.state import State, grid_of, recent_stones, stones_of, to_play, without_history
 from jaxgo.training.data import ring
 from jaxgo.training.data.batch import Batch, for_users
@@ -31,7 +32,7 @@ class Replay(NamedTuple):
     so it divides among devices as they do. Its fields are private.
     """
 
-    # Each is [games, window, ...]. A run leaves as None the last three that it does not need.
+    # Each is [games, window, ...]. A run leaves as None those of the last four that it can spare.
     states: State  # without their superko histories
     policy: Any
     searched: Any  # whether to learn from the position
@@ -46,6 +47,7 @@ class Replay(NamedTuple):
     priority: Any
 
     @classmethod
+    @on_any_mesh
     def empty(cls, states: State, window: int = 512) -> "Replay":
         """Room for the latest `window` positions in each place of a batch of games.
 
@@ -74,6 +76,7 @@ class Replay(NamedTuple):
             priority=jnp.zeros(shape, jnp.float32),
         )
 
+    @on_any_mesh
     def add(self, games: Trajectory) -> "Replay":
         """Store what `selfplay` played, and the results of games that began in earlier calls.
 
@@ -114,6 +117,7 @@ class Replay(NamedTuple):
         first = jax.tree.map(lambda x: x[0], without_history(games.states))
         return lax.fori_loop(0, len(games.ends), add_move, _going_on_with(self, first))
 
+    @on_any_mesh
     def draw(
         self,
         key: Array,
@@ -142,6 +146,7 @@ class Replay(NamedTuple):
         priority = jnp.where(batch.weight > 0, self.priority.ravel()[batch.places], 1)
         return batch._replace(weight=batch.weight * (priority.min() / priority) ** importance)
 
+    @on_any_mesh
     def update(
         self,
         places: Integer[ArrayLike, " drawn"],

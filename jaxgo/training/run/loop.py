@@ -125,7 +125,7 @@ class _Loop:
         self._runs_ahead = not hosts.any_of(not can_run_ahead(state))[0]
         self.iteration = self._saved = int(state.iteration)
         self._saving: checkpoints.Saving | None = None
-        self._unpublished: Snapshot | None = None
+        self._unpublished: Snapshot | None = None  # the weights that wait for it
         self._owes_callback = owes_callback
         self._rows = [row for row in read_metrics(folder) if row["iteration"] <= self.iteration]
         last: Row = next((row for row in self._rows if row["iteration"] == self.iteration), {})
@@ -152,12 +152,11 @@ class _Loop:
                 is_in_step, current = jax.process_count() == 1, self.iteration + 1
                 self._dispatch(current, last)
                 is_in_step = True
-                with hosts.together():
-                    self._publish()
-                    if row := self._judge(current):
-                        report(row)
                 if self._saving and self._saving.is_written():
                     self._finish_saving()
+                with hosts.together():
+                    if row := self._judge(current):
+                        report(row)
                 stop, is_due = hosts.any_of(
                     self._call_back() or is_stopped(), time.monotonic() - self._saved_at >= pause
                 )
@@ -165,10 +164,10 @@ class _Loop:
                     self._save(is_ending=False)
             self._save(is_ending=True)
         except BaseException as error:
-            if isinstance(error, Diverged):
+            if isinstance(error, Diverged) and self._saving:
                 with contextlib.suppress(OSError):
-                    self._finish_saving()
-            elif is_in_step:
+                    self._saving.finish()
+            elif is_in_step and not isinstance(error, Diverged):
                 self._rescue(current, say, evaluates=isinstance(error, KeyboardInterrupt))
             raise
 
@@ -204,12 +203,12 @@ class _Loop:
             with contextlib.suppress(Exception, SystemExit):  # Ctrl-C ends a `tee` on stderr too.
                 say("saving before stopping; interrupt to quit without")
         try:
+            with contextlib.suppress(OSError):  # A newer one follows, or it is tried again.
+                self._finish_saving()
             with hosts.together():
                 if current in self._steps:
                     self._judge(current, evaluates)
-            with contextlib.suppress(OSError):  # A newer one follows, or it is tried again.
-                self._finish_saving()
-            if self.iteration > self._saved or self._unpublished:
+            if self.iteration > self._saved:
                 self._save(is_ending=True)
         except Exception as failure:
             with contextlib.suppress(Exception, SystemExit):
@@ -237,7 +236,7 @@ class _Loop:
         if fault := self._watch.fault(row, iteration == self._trainer.recipe.iterations):
             if self._log:
                 self._log.flush()
-            self._publisher.publish(self._sound)
+            self._publisher.publish(self._sound or self._unpublished)
             cause = f"iteration {iteration} {fault}"
             raise Diverged(cause, weights_in(self._folder) or self._folder)
         if self._watch.is_sound:
@@ -268,31 +267,28 @@ class _Loop:
         with hosts.together():
             if self._log:
                 self._log.flush()
-        self._unpublished = snapshot
         self._finish_saving()
+        self._unpublished = snapshot
         if self.iteration > self._saved:
             terms = self._runs_ahead or is_ending, self._owes_callback
             self._saving = checkpoints.Saving(self._folder, self.state, *terms)
             self._saved_at = time.monotonic()
         if is_ending:
             self._finish_saving()
-            with hosts.together():
-                self._publish()
 
     def _finish_saving(self) -> None:
-        if not (saving := self._saving):
-            return
+        """Weights follow their checkpoint: a folder with only weights cannot be resumed."""
         try:
-            saving.finish()
+            if self._saving:
+                self._saving.finish()
+                self._saved, self._saving = self._saving.iteration, None
         except Exception:
             self._saving = None
             with contextlib.suppress(OSError):
-                self._publish()  # The weights are small, and may still fit.
+                self._publisher.publish(self._unpublished)  # They are small, and may still fit.
             raise
-        self._saved, self._saving = saving.iteration, None
-
-    def _publish(self) -> None:
-        self._publisher.publish(self._unpublished)
+        with hosts.together():
+            self._publisher.publish(self._unpublished)
         self._unpublished = None
 
     def _snapshot(self) -> Snapshot:
