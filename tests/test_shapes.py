@@ -176,7 +176,7 @@ def examples():
         "step": index,
         "places": np.arange(BATCH),
         training.Replay: blank(lambda: training.Replay.empty(states, 7)),
-        training.Trajectory: played,
+        training.Trajectory: on_device(played),
         "graph": ising.planar_graph(*GRAPH),
         "edges": GRAPH[1],
         search.Search: method,

@@ -65,11 +65,14 @@ def test_a_katago_file_teaches_several_boards_and_the_run_resumes(tmp_path):
         "positions.boards": ["5", "4"],
         "positions.games": [8, 8],
         "positions.moves": [24, 8],
+        # A short first iteration, so that its validation is of a student that knows little.
+        "iterations": 20,
+        "learning.updates": 8,
     }
     training.train("distil-cpu", settings=settings, out=tmp_path / "run", stop_at=2)
     run = training.train(tmp_path / "run")
     assert run.metrics[-1]["validation_loss"] < run.metrics[0]["validation_loss"] / 2
-    assert isinstance(run.network, nets.KataGoNetwork) and len(run.metrics) == 4
+    assert isinstance(run.network, nets.KataGoNetwork) and len(run.metrics) == 20
     story = _tensors.header_of(run.folder / "weights.safetensors")["description"]
     assert "model-labelled, by tiny.bin.gz" in story
 
