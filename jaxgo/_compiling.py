@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import gc
 import hashlib
 import inspect
 import threading
@@ -17,6 +18,15 @@ _MOST_PROGRAMS = 16  # that `compiled_once` keeps, over all functions
 
 _programs: collections.OrderedDict[Hashable, Callable[..., Any]] = collections.OrderedDict()
 _lock = threading.Lock()
+
+
+def trace_quickly() -> None:
+    """For a process of our own: these settings hold for all of it."""
+    # Tracing makes objects by the million, and few of them are garbage.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    # Each operation would carry ten frames of Python into the compiler.
+    jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
 def quick_options() -> dict[str, Any]:

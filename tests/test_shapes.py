@@ -38,7 +38,7 @@ KEYS = ("key", "rng")
 GRAPH = 6, [(0, 1), (1, 2)]
 PGX_RULES = jaxgo.Rules(6)
 ON_HOST = ("analysis", "game", "players", "render", "review", "sgf", "territory")
-ON_HOST += ("training.data.trajectory",)
+ON_HOST += ("engine", "training.data.trajectory")
 SLOW = (*ON_HOST, "features.katago", "nets.katago", "training")
 
 

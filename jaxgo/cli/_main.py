@@ -11,6 +11,7 @@ import tyro
 
 import jaxgo.cli
 from jaxgo._cache import keeping_compilations
+from jaxgo._compiling import trace_quickly
 from jaxgo.cli._output import describe, printable
 
 
@@ -33,6 +34,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         command, config = _command(name), (tyro.conf.FlagCreatePairsOff,)
         options = tyro.cli(command.Options, args=flags, prog=f"jaxgo {name}", config=config)
+        if arguments is None:  # A caller's process is left alone.
+            trace_quickly()
         with keeping_compilations():
             sys.exit(command.run(options))
     except BrokenPipeError:

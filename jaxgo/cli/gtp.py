@@ -1,7 +1,6 @@
 """`jaxgo gtp`."""
 
 import dataclasses
-import gc
 import os
 import sys
 
@@ -45,9 +44,6 @@ def run(options: Options) -> None:
     from jaxgo.go.coordinates import parse_size
     from jaxgo.go.rules import Rules
 
-    # Start-up makes objects by the million, and few of them are garbage.
-    gc.freeze()
-    gc.set_threshold(100_000)
     # A move must not wait its turn behind the thread that traces the search.
     sys.setswitchinterval(0.0005)
     sink = private_stdout()

@@ -85,7 +85,8 @@ def test_no_input_kills_it(engine, tmp_path, monkeypatch, capsys):
         noise = bytes(byte for byte in draw.randbytes(8) if byte not in b"\n/")
         answer = engine.raw(b"%d %s" % (number, line + noise * (number % 5 == 0)))
         assert answer.split()[0] in (f"={number}", f"?{number}")
-    assert not capsys.readouterr().err  # where an unforeseen error would be reported
+    # An unforeseen error would be reported there.
+    assert set(capsys.readouterr().err.splitlines()) <= {"jaxgo: compiling for 5x5..."}
 
 
 def test_stones_come_in_any_order_and_no_pass_is_invented(engine):
