@@ -6,6 +6,7 @@ import gc
 import hashlib
 import inspect
 import threading
+import time
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
@@ -14,7 +15,11 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+LARGE_BOARD = 150  # points, from which a CPU convolves by Winograd's method
+
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # where the processor has them
 _MOST_PROGRAMS = 16  # that `compiled_once` keeps, over all functions
+_PATIENCE, _LOOKS = 1.5, 15  # seconds of compiling that pass in silence, and looks in that time
 
 _programs: collections.OrderedDict[Hashable, Callable[..., Any]] = collections.OrderedDict()
 _lock = threading.Lock()
@@ -29,23 +34,56 @@ def trace_quickly() -> None:
     jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
-def quick_options() -> dict[str, Any]:
-    """For `jax.jit`. A CPU then compiles a search or a network in half the time, as fast to run."""
-    return _options(0 if jax.config.values["jax_disable_most_optimizations"] else 1)
+def announce_waits(say: Callable[[], object]) -> None:
+    """From now on, call `say` whenever JAX has been tracing or compiling for about two seconds."""
+    events: list[str] = []  # under way
+
+    def begin(event: str, *_: Any, **__: Any) -> None:
+        if event.startswith("/jax/core/compile/"):
+            events.append(event)
+
+    def end(event: str, *_: Any, **__: Any) -> None:
+        if event in events:
+            events.remove(event)
+
+    def watch() -> None:
+        busy = idle = 0
+        while True:
+            time.sleep(_PATIENCE / _LOOKS)
+            busy, idle = (busy + 1, 0) if events else (busy * (idle < _LOOKS), idle + 1)
+            if events and busy == _LOOKS:
+                say()
+
+    jax.monitoring.register_scalar_listener(begin)
+    jax.monitoring.register_event_duration_secs_listener(end)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def quick_options(points: int = 0) -> dict[str, Any]:
+    """For `jax.jit`. A CPU then compiles a search or a network in half the time, as fast to run.
+
+    Args:
+        points: Of the board, if the program may hold a network. On a large one, Winograd's
+            convolution would be a third slower with XLA's older emitters, which compile sooner.
+    """
+    if jax.config.values["jax_disable_most_optimizations"]:
+        return unoptimised_options()
+    return _options(1, points < LARGE_BOARD)
 
 
 def unoptimised_options() -> dict[str, Any]:
     """For `jax.jit`: a quarter of the time to compile, and three times as long to run."""
-    return _options(0)
+    return _options(0, True)
 
 
 @functools.cache
-def _options(level: int) -> dict[str, Any]:
+def _options(level: int, older_emitters: bool) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
     cheap = {"xla_backend_optimization_level": level, "xla_llvm_disable_expensive_passes": True}
+    more = {"xla_cpu_use_fusion_emitters": False} if older_emitters else _WIDE_VECTORS
     # XLA's options come and go between releases.
-    for options in ({**cheap, "xla_cpu_use_fusion_emitters": False}, cheap):
+    for options in (cheap | more, cheap):
         try:
             jax.jit(lambda: None, compiler_options=options).lower().compile()
         except (jax.errors.JaxRuntimeError, ValueError):
@@ -81,8 +119,10 @@ def compiled_once(calls: Callable[..., list[tuple[Any, ...]]]) -> Callable[[Func
                 args, options = _joined(arrays, static)
                 return function(*args, **options)
 
+            boards = (getattr(x, "rules", None) for x in (*args, *options.values()))
+            points = max(getattr(rules, "pass_move", 0) for rules in boards)
             try:
-                return _kept((function, static, texts), run)(arrays)
+                return _kept((function, static, texts), run, points)(arrays)
             except jax.errors.JAXTypeError:  # An array stands where a static number is wanted.
                 return function(*args, **options)
 
@@ -91,9 +131,10 @@ def compiled_once(calls: Callable[..., list[tuple[Any, ...]]]) -> Callable[[Func
     return decorate
 
 
-def _kept(name: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:
+def _kept(name: Hashable, function: Callable[..., Any], points: int) -> Callable[..., Any]:
+    options = quick_options(points)
     with _lock:
-        program = _programs.pop(name, None) or jax.jit(function, compiler_options=quick_options())
+        program = _programs.pop(name, None) or jax.jit(function, compiler_options=options)
         _programs[name] = program
         if len(_programs) > _MOST_PROGRAMS:
             _programs.popitem(last=False)

@@ -7,6 +7,7 @@ import pytest
 
 import jaxgo
 from jaxgo import _compiling, arena, search, training
+from tests.processes import python
 
 RULES, KEY = jaxgo.Rules(3, "simple"), jax.random.key(0)
 
@@ -81,3 +82,16 @@ def test_the_programs_kept_are_bounded(monkeypatch):
 def test_an_array_may_stand_for_a_static_number():
     ones = _compiling.compiled_once(lambda *_: [])(lambda count: jnp.ones(int(count)))
     assert ones(np.array(3)).shape == (3,)
+
+
+def test_a_long_wait_is_announced_once():
+    script = """
+import time, jax
+from jaxgo import _compiling
+_compiling._PATIENCE = 0.3
+_compiling.announce_waits(lambda: print("said"))
+time.sleep(0.6)
+print("idle")
+jax.jit(lambda: time.sleep(2)).trace()
+"""
+    assert python(script).split() == ["idle", "said"]

@@ -11,6 +11,8 @@ import pytest
 from jaxgo import Rules, nets
 from jaxgo.queries import serve
 from jaxgo.queries.query import Query, Settings
+from jaxgo.queries.server import _Server
+from jaxgo.search.stepping import _Stepper
 from tests import katago_files
 from tests.networks import greedy
 
@@ -95,6 +97,33 @@ def test_what_katago_answers_is_answered_alike():
 def test_rules_may_hold_the_komi(fields, komi):
     game = Query.of(QUERY | {"id": ""} | fields, Settings()).game()
     assert (game.komi, game.rules.ko) == (komi, "simple")
+
+
+def test_turns_that_are_alike_share_batches_and_each_gets_its_own_answer(monkeypatch):
+    grown, grow = [], _Stepper.grow
+    monkeypatch.setattr(_Stepper, "grow", lambda *a: grown.append(a[3].sum()) or grow(*a))
+    monkeypatch.setattr("jaxgo.players.searching._SLICE", 0)
+    moves = [["B", "A1"], ["W", "C3"], ["B", "A2"], ["W", "B1"], ["B", "A3"]]
+    allow = [{"player": "W", "moves": ["B2"], "untilDepth": 1}]
+    server = _Server(sink := io.BytesIO(), PLAYER, 60, None, 0, Settings())
+    for query in (
+        {"id": "game", "moves": moves, "analyzeTurns": [0, 1, 2, 3, 4, 5]},
+        {"id": "ban", "allowMoves": allow},
+        {"id": "hurried", "overrideSettings": {"maxTime": 0}},
+    ):
+        server.take(json.dumps(QUERY | {"maxVisits": None} | query).encode())
+    while server.is_busy:
+        server.work()
+    found = {(r["id"], r["turnNumber"]): r for r in map(json.loads, sink.getvalue().splitlines())}
+    assert (len(grown), grown[0], grown[-1]) == (59, 8, 7)
+    assert [move["move"] for move in found["ban", 1]["moveInfos"]] == ["B2"]
+    assert 1 < found["hurried", 1]["rootInfo"]["visits"] < 30
+    for turn in range(6):
+        reply = found["game", turn]
+        assert reply["rootInfo"]["visits"] == 60
+        assert (np.array(reply["policy"]) < 0).sum() == 1 + turn
+        assert (reply["moveInfos"][0]["move"] == "C3") == (turn < 2)
+        assert turn < 2 or reply["ownership"][12] < -0.9
 
 
 def test_a_higher_priority_starts_first():

@@ -11,8 +11,10 @@ import tyro
 
 import jaxgo.cli
 from jaxgo._cache import keeping_compilations
-from jaxgo._compiling import trace_quickly
+from jaxgo._compiling import announce_waits, trace_quickly
 from jaxgo.cli._output import describe, printable
+
+_TELLING = ("gtp", "review", "serve", "solve", "train")  # of their waits, by themselves
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -36,6 +38,9 @@ def main(arguments: list[str] | None = None) -> None:
         options = tyro.cli(command.Options, args=flags, prog=f"jaxgo {name}", config=config)
         if arguments is None:  # A caller's process is left alone.
             trace_quickly()
+            # A GUI shows an engine's stderr.
+            if name == "analysis" or (sys.stderr.isatty() and name not in _TELLING):
+                announce_waits(lambda: print(f"jaxgo {name}: compiling...", file=sys.stderr))
         with keeping_compilations():
             sys.exit(command.run(options))
     except BrokenPipeError:

@@ -106,7 +106,8 @@ class _Replayer:
             board = self._boards.get(lines[known])
         board = board or start.board()
         for done in range(known, len(lines)):
-            board = board.after(steps[done - 1]) if done > known else board
+            if done > known:
+                board = self._boards.get(lines[done]) or board.after(steps[done - 1])
             self._remember(lines[done], board)
             if done >= skipped:
                 yield board
@@ -116,10 +117,11 @@ class _Replayer:
         return self._lines.get(line) or self._lines.setdefault(line, next(self._numbers))
 
     def _remember(self, line: int, board: Board) -> None:
-        each = sum(leaf.nbytes for leaf in jax.tree.leaves(board.state))
         with self._lock:
+            if line in self._boards:
+                return self._boards.move_to_end(line)
             self._boards[line] = board
-            self._boards.move_to_end(line)
+            each = sum(leaf.nbytes for leaf in jax.tree.leaves(board.state))
             while len(self._boards) > min(_MOST_BOARDS, _MOST_BYTES // each + 1):
                 self._boards.popitem(last=False)
 

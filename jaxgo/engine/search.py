@@ -65,8 +65,13 @@ class Analysis(NamedTuple):
 def search(player: Player, state: State, seed: int, limit: Limit) -> Iterator[Thought]:
     """Ever better thoughts. The first is the policy's, and no limit comes before the second."""
     player.avoid(limit.bans)
-    key, spent, began = jax.random.key(seed), 0.0, time.monotonic()
-    for number, thought in enumerate(player.think(key, state, endless=limit.endless)):
+    return within(limit, player.think(jax.random.key(seed), state, endless=limit.endless))
+
+
+def within(limit: Limit, thoughts: Iterator[Thought]) -> Iterator[Thought]:
+    """Those of a search's thoughts that the limit's `seconds` and `stop` leave room for."""
+    spent, began = 0.0, time.monotonic()
+    for number, thought in enumerate(thoughts):
         spent += (time.monotonic() - began) * (number > 1)  # The first two may have been compiled.
         yield thought
         if number and (spent >= limit.seconds or limit.stop()):

@@ -17,6 +17,7 @@ from jaxgo.go.rules import BLACK, Rules
 from jaxgo.players import Player
 
 _SILENCE = 2.0  # seconds of waiting, after which it says why
+_GRACE = 0.5  # seconds for a controller to change the board or the rules, before more is compiled
 _MOMENT = 0.02  # seconds, for which a clock always has time in hand
 
 
@@ -36,7 +37,7 @@ class WarmUp:
     def __init__(self, player: Player, rules: Rules) -> None:
         self.stage, self.seconds = Stage.NOTHING, dict.fromkeys(Stage, 0.0)
         # Tracing holds the interpreter's lock, so the later stages give way to a search.
-        self.may_go_on = threading.Event()
+        self.may_go_on, self._is_needed = threading.Event(), threading.Event()
         self.may_go_on.set()
         self._rules, self._is_closed, self._has_said = rules, False, False
         twin = copy.copy(player)
@@ -47,6 +48,8 @@ class WarmUp:
     def wait(self, stage: Stage, gives_up: Callable[[], bool]) -> bool:
         """Whether the stage was reached before `gives_up` said so."""
         start = time.monotonic()
+        if stage > Stage.SEARCH:
+            self._is_needed.set()
         while self.stage < stage and not gives_up():
             self._thread.join(0.005)
             if time.monotonic() > start + _SILENCE and not self._has_said:
@@ -70,6 +73,7 @@ class WarmUp:
     def close(self, wait: bool) -> None:
         self._is_closed = True
         self.may_go_on.set()
+        self._is_needed.set()
         if wait:
             self._thread.join()
 
@@ -97,6 +101,7 @@ class WarmUp:
                 next(twin.think(key, board.state))
         yield Stage.SEARCH
         self.may_go_on.wait()
+        self._is_needed.wait(_GRACE)
         yield Stage.SEARCH
         Ending(board.state, board.view)
         yield Stage.COUNT

@@ -11,8 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxgo._compiling import LARGE_BOARD
+
 _TILE, _SPAN = 4, 6
-_FEWEST_POINTS, _FEWEST_CHANNELS = 150, 48
+_FEWEST_CHANNELS = 48
 # The paper's B^T, G and A^T, which interpolate at 0, 1, -1, 2, -2 and infinity.
 _OF_PLANES = np.array(
     [
@@ -36,7 +38,7 @@ _OF_KERNELS = np.kron(_OF_KERNEL, _OF_KERNEL).astype(np.float32)
 def pays(planes: Array, kernel: Array) -> bool:
     """Whether the products saved outweigh the changes of basis. Half precision is too coarse."""
     (_, rows, cols, _), (side, _, *channels) = planes.shape, kernel.shape
-    is_large = rows * cols >= _FEWEST_POINTS and min(channels) >= _FEWEST_CHANNELS
+    is_large = rows * cols >= LARGE_BOARD and min(channels) >= _FEWEST_CHANNELS
     return is_large and side == 3 and planes.dtype == kernel.dtype == jnp.float32
 
 

@@ -19,12 +19,15 @@ from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
 from jaxgo.players.base import Candidate, Player, Ranking, Thought, batch_of_one, describe
 from jaxgo.search import Search, Utility, bounded_move, variations
-from jaxgo.search.stepping import Grower
+from jaxgo.search.stepping import Grower, takes_steps
 from jaxgo.search.summaries import mean_owners, median_leads
 
 _SLICE = 0.02  # seconds between two looks at the clock
 _TREE_BYTES = 1 << 28  # for one game's tree, unless the simulations asked for need more
 _MOST_NODES = 1 << 15
+_SHARED_NODES = (64, 512, 4096)  # of games that think together; each size compiles for itself
+_ON_A_CPU, _ON_A_CARD = (32, 1 << 15), (256, 1 << 17)  # the most such games, and nodes in all
+_LEAST_BATCH = 8
 
 _Read = Callable[[mctx.Tree], tuple[Array, ...]]
 
@@ -50,6 +53,7 @@ class SearchPlayer(Player):
             raise ValueError(f"simulations go from 1 to {most}, not {simulations}")
         self._search, self._params, self._evaluator = search, params, evaluator
         self._simulations, self._lanes = simulations, lanes
+        self._batch = max(lanes, search.leaves, _LEAST_BATCH)  # of games that think together
         self._read = _read_by_bounds if isinstance(search.select, Utility) else _read_by_visits
         self._tree: mctx.Tree | None = None
         self._rules: Rules | None = None  # of that tree
@@ -68,22 +72,64 @@ class SearchPlayer(Player):
         tree, self._tree = self._tree, None
         if self._rules != state.rules or self._avoided is not None:
             tree, self._rules = None, state.rules
-        # The same shapes with and without bans, so that a GUI's first ban compiles nothing.
-        none = np.zeros((2, state.rules.num_moves), np.int32)
-        depths = none if self._avoided is None else self._avoided.astype(np.int32)
-        tree = grower.start(key, self._nodes(state), depths[None], tree)
-        left = min(self.most_simulations, Player.most_simulations) if endless else self._simulations
-        steps = 1
-        while True:
-            thought = _thoughts(self._sound(tree), self._read)[0]
-            self._tree = tree
+        tree = grower.start(key, self._nodes(state), _depths(state.rules, [self._avoided]), tree)
+        most = min(self.most_simulations, Player.most_simulations)
+        left = np.array([most if endless else self._simulations], np.int32)
+        for grown in _slices(grower, search, key, tree, left):
+            thought = _thoughts(self._sound(grown), self._read)[0]
+            self._tree = grown
             yield thought
-            if not left:
-                return
-            self._tree, began, count = None, time.monotonic(), min(left, steps * search.leaves)
-            tree = jax.block_until_ready(grower.grow(key, tree, np.array([count], np.int32), left))
-            left -= count
-            steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
+            self._tree = None if left.any() else grown
+
+    def room_for(self, state: State, simulations: int) -> tuple[int, int]:
+        """The fewest games like this that `think_together` pays for, and the most that it takes."""
+        nodes = _shared_nodes(simulations)
+        if not (takes_steps(self._search) and 0 < nodes <= self._nodes(state) // 4):
+            return 1, 1
+        games, room = _ON_A_CPU if jax.default_backend() == "cpu" else _ON_A_CARD
+        most = min(games, room // nodes)
+        return min(self._batch, most), most
+
+    def think_together(
+        self, key: Array, states: list[State], simulations: int, depths: list[np.ndarray | None]
+    ) -> list[Iterator[Thought]]:
+        """`think` for several games, whose leaves share batches. Each may be left at any time.
+
+        A step of any of them is a moment's work for all. `depths` are each game's, as in `avoid`.
+        """
+        games = self.room_for(states[0], simulations)[1]
+        spare, search = games - len(states), self._search_for(games)
+        batch = jax.tree.map(lambda *x: np.stack(x), *states, *states[:1] * spare)
+        # A CPU gains more by evaluating no leaf twice than by a larger batch.
+        lanes = self._batch if jax.default_backend() == "cpu" else 0
+        grower = Grower.of(search, self._params, batch, self._evaluator, lanes)
+        bans = _depths(batch.rules, depths + [None] * spare)
+        left = np.array([simulations] * len(states) + [0] * spare, np.int32)
+        trees = _slices(
+            grower, search, key, grower.start(key, _shared_nodes(simulations), bans), left
+        )
+        tree, thoughts = None, list[Thought]()
+
+        def candidates(game: int) -> list[Candidate]:
+            """From the latest tree: another game's step may have used up that of the thought."""
+            return thoughts[game].candidates()
+
+        def think(game: int) -> Iterator[Thought]:
+            nonlocal tree, thoughts
+            try:
+                while True:
+                    if left[game]:
+                        thoughts = _thoughts(tree := next(trees), self._read)
+                    assert tree is not None
+                    refuse_nan(np.array(tree.extra_data.has_nan)[game], describe(self))
+                    is_last = not left[game]
+                    yield thoughts[game]._replace(candidates=functools.partial(candidates, game))
+                    if is_last:
+                        return
+            finally:
+                left[game] = 0
+
+        return [think(game) for game in range(len(states))]
 
     def avoid(self, depths: np.ndarray | None) -> None:
         if self._avoided is not None:
@@ -116,6 +162,30 @@ class SearchPlayer(Player):
     def _nodes(self, state: State) -> int:
         each = sum(x.nbytes for x in jax.tree.leaves(state)) + 33 * state.rules.num_moves
         return max(min(_TREE_BYTES // each, _MOST_NODES), 2 * self._simulations + 1)
+
+
+def _slices(
+    grower: Grower, search: Search, key: Array, tree: mctx.Tree, left: np.ndarray
+) -> Iterator[mctx.Tree]:
+    """The tree as it is, and after each moment of growth. It counts `left` down in place."""
+    steps = 1
+    yield tree
+    while left.any():
+        began, counts = time.monotonic(), np.minimum(left, steps * search.leaves)
+        tree = jax.block_until_ready(grower.grow(key, tree, counts, left.max()))
+        left -= counts
+        steps = max(1, int(steps * min(2, _SLICE / max(time.monotonic() - began, 1e-6))))
+        yield tree
+
+
+def _depths(rules: Rules, each: list[np.ndarray | None]) -> np.ndarray:
+    """The same shapes with and without bans, so that a GUI's first ban compiles nothing."""
+    none = np.zeros((2, rules.num_moves), np.int32)
+    return np.array([none if depths is None else depths for depths in each], np.int32)
+
+
+def _shared_nodes(simulations: int) -> int:
+    return next((nodes for nodes in _SHARED_NODES if simulations < nodes), 0)
 
 
 def _thoughts(tree: mctx.Tree, read: _Read) -> list[Thought]:

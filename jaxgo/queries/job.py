@@ -1,5 +1,6 @@
 """One turn of a query: its search, a moment at a time, and its replies."""
 
+import copy
 import dataclasses
 import functools
 import math
@@ -9,13 +10,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxgo.engine.search import Analysis, Limit, every, ownership, search
+from jaxgo.engine.search import Analysis, Limit, every, ownership, within
 from jaxgo.engine.transcript import Transcript, letter, rate_for
 from jaxgo.go.coordinates import move_name
 from jaxgo.go.evaluation import refuse_nan
 from jaxgo.go.rules import BLACK, WHITE
+from jaxgo.go.state import State
 from jaxgo.players import Candidate, Player, Thought
 from jaxgo.players.base import batch_of_one
+from jaxgo.players.searching import SearchPlayer
 from jaxgo.queries.query import Query
 
 Reply = dict[str, Any]
@@ -28,22 +31,43 @@ class Job:
     turn: int
     priority: int
     bans: np.ndarray | None
+    simulations: int
     is_stopped: bool = False
 
     def head(self, is_during_search: bool = False) -> Reply:
         return {"id": self.query.id, "turnNumber": self.turn, "isDuringSearch": is_during_search}
 
-    def search(self, player: Player, seed: int, visits: int, human: Any) -> Iterator[Reply | None]:
+    def state(self) -> State:
+        return self.game.before(self.turn).open_board().state
+
+    def is_like(self, other: "Job") -> bool:
+        """Whether the two can be searched together, and neither should be done sooner."""
+        first, second = ((j.game.rules, j.simulations, j.priority) for j in (self, other))
+        return first == second
+
+    def replies(self, thoughts: Iterator[Thought], human: Any) -> Iterator[Reply | None]:
         """Each step is a moment's work, and may give a report. The last gives the final reply."""
-        query, settings = self.query, self.query.override_settings
+        query = self.query
         writer = _Writer(query, self.game.before(self.turn), human)
-        # KataGo counts the root's own evaluation as a visit.
-        player.most_simulations = max((query.max_visits or settings.max_visits or visits) - 1, 1)
-        limit = Limit(True, settings.max_time, lambda: self.is_stopped, bans=self.bans)
+        limit = Limit(seconds=query.override_settings.max_time, stop=lambda: self.is_stopped)
         is_due = every(query.report_during_search_every or math.inf)
-        for number, thought in enumerate(search(player, writer.board.state, seed, limit)):
+        for number, thought in enumerate(within(limit, thoughts)):
             yield self.head(True) | writer.fields(thought) if number > 1 and is_due() else None
         yield self.head() | writer.fields(thought)
+
+
+def searches(jobs: list[Job], player: Player, seed: int) -> list[Iterator[Thought]]:
+    """The thoughts of one job, or of several that are alike."""
+    key, first = jax.random.key(seed), jobs[0]
+    if len(jobs) > 1:
+        assert isinstance(player, SearchPlayer)
+        states, bans = [job.state() for job in jobs], [job.bans for job in jobs]
+        return player.think_together(key, states, first.simulations, bans)
+    player = copy.copy(player)
+    player.forget()
+    player.avoid(first.bans)
+    player.most_simulations = first.simulations
+    return [player.think(key, first.state(), endless=True)]
 
 
 class _Writer:

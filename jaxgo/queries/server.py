@@ -1,25 +1,25 @@
 """Reading queries, and sharing the time among their searches.
 
-Turns start in order of priority. Two take turns at a time, so that pondering, which has no end,
-starves nothing. A third may join them if it outranks both.
+Turns start in order of priority, and those that are alike share one search. Two searches run at a
+time, so that pondering, which has no end, starves nothing. A third joins them if it outranks both.
 """
 
 import contextlib
-import copy
 import functools
 import heapq
 import importlib.metadata
 import itertools
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 import numpy as np
 
 from jaxgo.engine.lines import Lines
-from jaxgo.players import Player, spec
-from jaxgo.queries.job import Job, Reply
+from jaxgo.players import Thought, spec
+from jaxgo.players.searching import SearchPlayer
+from jaxgo.queries.job import Job, Reply, searches
 from jaxgo.queries.query import Query, Refusal, Settings
 
 _AT_ONCE = 2
@@ -83,7 +83,7 @@ class _Server:
         self._random = np.random.default_rng(seed)
         self._arrivals = itertools.count()
         self._waiting: list[tuple[int, int, Job]] = []
-        self._running: dict[Job, Iterator[Reply | None]] = {}
+        self._running: list[dict[Job, Iterator[Reply | None]]] = []
 
     @property
     def is_busy(self) -> bool:
@@ -96,40 +96,54 @@ class _Server:
             return self._send({"error": f"Could not parse the line as JSON: {error!s:.200}"})
         if not isinstance(fields, dict) or not isinstance(fields.get("id"), str):
             return self._send({"error": "A query must be a JSON object with a string 'id'"})
-        with self._reporting(fields["id"]):
+        with self._reporting([fields["id"]]):
             if "action" in fields:
                 return self._act(fields)
             self._accept(Query.of(fields, self._settings))
 
     def work(self) -> None:
-        """Give each running search a moment."""
+        """Give each running search a moment, by way of one of its jobs."""
         while self._waiting and self._has_room(self._waiting[0][2]):
-            job = heapq.heappop(self._waiting)[2]
-            self._running[job] = self._search(job)
-        for job, steps in list(self._running.items()):
+            self._start()
+        for search in self._running:
+            steps = search.pop(job := next(iter(search)))
             if reply := next(steps, {}):
                 self._send(reply)
-            if reply is not None and not reply.get("isDuringSearch"):
-                del self._running[job]
+            if reply is None or reply.get("isDuringSearch"):
+                search[job] = steps
+        self._running = [search for search in self._running if search]
 
     def _has_room(self, job: Job) -> bool:
-        outranks = all(job.priority > other.priority for other in self._running)
+        outranks = all(job.priority > next(iter(search)).priority for search in self._running)
         return len(self._running) < _AT_ONCE + outranks
 
-    def _search(self, job: Job) -> Iterator[Reply | None]:
-        with self._reporting(job.query.id):
-            player: Player = copy.copy(self._analyst(job.game.rules))
-            player.forget()
-            seed = int(self._random.integers(2**31))
-            yield from job.search(player, seed, self._visits, self._human)
+    def _start(self) -> None:
+        """The first job that waits, with others like it if they are enough to fill batches."""
+        jobs = [first := heapq.heappop(self._waiting)[2]]
+        with self._reporting(job.query.id for job in jobs):
+            player = self._analyst(first.game.rules)
+            if isinstance(player, SearchPlayer):
+                least, most = player.room_for(first.state(), first.simulations)
+                alike = sorted(each for each in self._waiting if each[2].is_like(first))[: most - 1]
+                if 1 + len(alike) >= least:
+                    jobs += [job for *_, job in alike]
+                    self._waiting = sorted(set(self._waiting) - set(alike))
+            thoughts = searches(jobs, player, int(self._random.integers(2**31)))
+            self._running.append(dict(zip(jobs, map(self._replies, jobs, thoughts), strict=True)))
+
+    def _replies(self, job: Job, thoughts: Iterator[Thought]) -> Iterator[Reply | None]:
+        with self._reporting([job.query.id]):
+            yield from job.replies(thoughts, self._human)
 
     def _accept(self, query: Query) -> None:
         game, turns = query.game(), query.turns()
         bans = query.bans(game.rules)
         for field in query.unused():
             self._send({"id": query.id, "field": field, "warning": "jaxgo ignores this field"})
+        visits = query.max_visits or query.override_settings.max_visits or self._visits
         for turn, priority in turns:
-            job = Job(query, game, turn, priority, bans)
+            # KataGo counts the root's own evaluation as a visit.
+            job = Job(query, game, turn, priority, bans, max(visits - 1, 1))
             heapq.heappush(self._waiting, (-priority, next(self._arrivals), job))
 
     def _act(self, fields: Reply) -> None:
@@ -145,7 +159,7 @@ class _Server:
         self._send(fields)
         if not action.startswith("terminate"):
             return
-        for job in (*self._running, *(job for *_, job in self._waiting)):
+        for job in (*itertools.chain(*self._running), *(job for *_, job in self._waiting)):
             is_named = action == "terminate_all" or job.query.id == fields["terminateId"]
             job.is_stopped |= is_named and (turns is None or job.turn in turns)
         for *_, job in sorted(self._waiting):
@@ -154,7 +168,8 @@ class _Server:
         self._waiting = sorted(each for each in self._waiting if not each[2].is_stopped)
 
     @contextlib.contextmanager
-    def _reporting(self, name: str) -> Iterator[None]:
+    def _reporting(self, names: Iterable[str]) -> Iterator[None]:
+        """An error goes to each of `names`, which are read only then."""
         try:
             yield
         except BrokenPipeError:
@@ -163,7 +178,8 @@ class _Server:
             if not isinstance(error, ValueError):
                 print(f"jaxgo analysis: {error!r}", file=sys.stderr)
             field = {"field": error.field} if isinstance(error, Refusal) else {}
-            self._send({"id": name, "error": " ".join(str(error).split())[:500], **field})
+            for name in names:
+                self._send({"id": name, "error": " ".join(str(error).split())[:500], **field})
 
     def _send(self, reply: Reply) -> None:
         self._sink.write(json.dumps(reply, separators=(",", ":"), allow_nan=False).encode() + b"\n")

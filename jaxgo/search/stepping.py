@@ -10,6 +10,7 @@ So roots and leaves share a compiled evaluator, and a new rule set costs little 
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -50,10 +51,11 @@ class Grower:
         self._states = states.replace(rules=rules, komi=komi)
 
     @staticmethod
-    def of(search: Search, params: Any, states: State, name: str = "") -> "Grower":
-        """Playouts judge no root, and are too quick for the host's steps: they stay in one loop."""
-        in_one_loop = hasattr(_parts_of(search.evaluate)[1], "at_root")
-        return (Grower if in_one_loop else _Stepper)(search, params, states, name)
+    def of(search: Search, params: Any, states: State, name: str = "", lanes: int = 0) -> "Grower":
+        """With `lanes`, a network sees a position only once, in a batch of that size."""
+        if not takes_steps(search):
+            return Grower(search, params, states, name)
+        return _Stepper(search, params, states, name, lanes)
 
     def start(
         self, key: Array, nodes: int, avoid: np.ndarray | None = None, old: mctx.Tree | None = None
@@ -71,11 +73,21 @@ class Grower:
         return _whole(self._search, self._name)[0](self._params, key, self._states, avoid)
 
 
+def takes_steps(search: Search) -> bool:
+    """Playouts judge no root, and are too quick for the host's steps: they stay in one loop."""
+    return not hasattr(_parts_of(search.evaluate)[1], "at_root")
+
+
 class _Stepper(Grower):
-    def __init__(self, search: Search, params: Any, states: State, name: str) -> None:
+    def __init__(self, search: Search, params: Any, states: State, name: str, lanes: int) -> None:
         super().__init__(search, params, states, name)
         rules = self._states.rules
-        self._judges, self._play = _judges(search.evaluate, name), _play(search.evaluate, rules)
+        self._judges = _judges(search.evaluate, name, rules.pass_move)
+        self._play = _play(search.evaluate, rules)
+        if lanes:
+            self._judges = self._judges._replace(
+                evaluate=_remembering(self._judges.evaluate, lanes)
+            )
         self._walks = _walks(search.select, search.leaves, search.details, bool(name))
         self._count_rules = dataclasses.replace(rules, ko="simple", suicide=False)
         self._has_counted = False
@@ -118,6 +130,29 @@ class _Walks(NamedTuple):
     back_up: Callable[..., mctx.Tree]
 
 
+def _remembering(evaluate: Callable[..., Evaluation], lanes: int) -> Callable[..., Evaluation]:
+    """The same evaluator, on the host. Searches of a game's turns meet many of the same leaves."""
+    known: dict[bytes, list[np.ndarray]] = {}
+    layout = None
+
+    def remembered(params: Any, key: Array, states: State) -> Evaluation:
+        nonlocal layout
+        states = jax.tree.map(np.asarray, states)
+        fields = jax.tree.leaves(without_history(states))
+        rows = np.hstack([x.reshape(len(x), -1).view(np.uint8) for x in fields])
+        names = [row.tobytes() for row in rows]
+        new = list({name: row for row, name in enumerate(names) if name not in known}.values())
+        for start in range(0, len(new), lanes):
+            part = np.resize(new[start : start + lanes], lanes)
+            batch = placed(jax.tree.map(operator.itemgetter(part), states))
+            found, layout = jax.tree.flatten(jax.device_get(evaluate(params, key, batch)))
+            known.update((names[row], [x[lane] for x in found]) for lane, row in enumerate(part))
+        columns = zip(*(known[name] for name in names), strict=True)
+        return placed(jax.tree.unflatten(layout, map(np.stack, columns)))
+
+    return remembered
+
+
 def _for_trees(rules: Rules) -> Rules:
     """What fixes a state's shapes is all that a tree needs to know."""
     ko: Ko = "simple" if rules.ko == "simple" else "positional"
@@ -145,7 +180,7 @@ def _whole(search: Search, name: str) -> tuple[Callable[..., mctx.Tree], ...]:
 
 
 @functools.lru_cache(maxsize=16)
-def _judges(evaluator: model.Evaluate, name: str) -> _Judges:
+def _judges(evaluator: model.Evaluate, name: str, points: int) -> _Judges:
     show, inner = _parts_of(evaluator)
 
     def evaluate(params: Any, key: Array, states: State) -> Evaluation:
@@ -156,7 +191,7 @@ def _judges(evaluator: model.Evaluate, name: str) -> _Judges:
 
     return _Judges(
         _program(show, "", unoptimised_options()),
-        _program(evaluate, name, quick_options()),
+        _program(evaluate, name, quick_options(points)),
         _program(settle, name, unoptimised_options()),
     )
 

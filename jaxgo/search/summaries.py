@@ -16,7 +16,7 @@ def median_leads(tree: mctx.Tree, game: int = 0) -> dict[int, float]:
     if not has_leads(tree):
         return {}
     tables = tree.extra_data.leads, tree.parents, tree.action_from_parent, to_play(tree.embeddings)
-    leads, parents, moves, movers = (np.array(table)[game] for table in tables)
+    leads, parents, moves, movers = (np.asarray(table)[game].copy() for table in tables)
     used = np.flatnonzero(parents >= 0)
     # What a node's children do not account for ended in the node itself.
     own = np.stack([leads[:, 0], leads[:, 0] * leads[:, 1].astype(float)], 1)
@@ -38,7 +38,7 @@ def mean_owners(tree: mctx.Tree, game: int = 0) -> dict[int, np.ndarray]:
     if tree.extra_data.owners is None:
         return {}
     tables = tree.extra_data.owners, tree.parents, tree.action_from_parent, to_play(tree.embeddings)
-    owners, parents, moves, movers = (np.array(table)[game] for table in tables)
+    owners, parents, moves, movers = (np.asarray(table)[game].copy() for table in tables)
     branch = _branches(parents)
     return {
         int(moves[top]): owners[branch == top].mean(0, np.float32) * movers[0] / 127

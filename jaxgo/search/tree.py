@@ -162,12 +162,18 @@ def best_move(tree: mctx.Tree) -> Int32[Array, " batch"]:
 def variations(tree: mctx.Tree, length: int = 16) -> Int32[Array, "batch moves length"]:
     """int32[batch, moves, length]: each root move and the best line after it, padded with -1."""
 
+    nodes = jnp.arange(tree.parents.shape[1], dtype=jnp.int32)
+    is_small = len(nodes) < length * tree.num_actions  # The lines would meet its nodes many times.
+
     def line(tree: mctx.Tree, first: Array) -> Array:
+        favourites = jax.vmap(_favourite, (None, 0))(tree, nodes) if is_small else None
+
         def follow(edge: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
             node, move = edge
             tried = (node >= 0) & (tree.children_visits[node, move] > 0)
             child = jnp.where(tried, tree.children_index[node, move], -1)
-            return (child, _favourite(tree, child)), jnp.where(tried, move, -1)
+            best = _favourite(tree, child) if favourites is None else favourites[child]
+            return (child, best), jnp.where(tried, move, -1)
 
         start = varying((jnp.int32(0), first, tree.parents))[:2]
         return lax.scan(follow, start, length=length)[1]

@@ -9,7 +9,7 @@ from jaxgo import _traces, search
 from jaxgo.features.katago import katago_planes, with_flags
 from jaxgo.players.network import _by_count
 from jaxgo.search.passing import ConservativePass
-from jaxgo.search.stepping import Grower
+from jaxgo.search.stepping import Grower, _remembering
 from tests.search import helpers
 
 OPINION = helpers.Opinion(spread=2.0, on_pass=1.0)
@@ -37,6 +37,23 @@ def test_one_evaluator_serves_roots_leaves_and_rule_sets_whose_moves_differ():
         assert tree.children_visits[0].sum() == 60
         assert tree.root_invalid_actions[jaxgo.parse_move(rules, "A1")] != rules.suicide
     assert helpers.TRACES == [(4,)]
+
+
+def test_with_lanes_a_position_is_evaluated_once():
+    batches = []
+
+    def evaluate(params, key, states):
+        batches.append(np.asarray(states.last_move).tolist())
+        return search.Evaluation(np.zeros((2, 26)), np.asarray(states.last_move) + states.komi)
+
+    remembered = _remembering(evaluate, 2)
+    for lines in (("A5", "B5", "A5", "C5"), ("C5", "D5", "B5", "A5")):
+        states = helpers.batch(*lines, rules=jaxgo.Rules.named("chinese", 5))
+        found = remembered(None, None, states)
+        np.testing.assert_array_equal(found.value, states.last_move + states.komi)
+    assert batches == [[0, 1], [2, 2], [3, 3]]
+    remembered(None, None, states.replace(komi=states.komi + 1))
+    assert len(batches) == 5
 
 
 @pytest.mark.slow
