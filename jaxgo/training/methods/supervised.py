@@ -86,8 +86,9 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
             return model.validate(objective_for(given, loss), params, batch)
 
         examples = source.examples(data)
-        size = min(count := len(examples.weight), _VALIDATION_BATCH)
-        measured = lax.map(measure, jnp.resize(jnp.arange(count), (-(-count // size), size)))
+        parts = -(-(count := len(examples.weight)) // _VALIDATION_BATCH)
+        # As small as will do, because the first examples fill the last part, and count twice.
+        measured = lax.map(measure, jnp.resize(jnp.arange(count), (parts, -(-count // parts))))
         return jax.tree.map(jnp.mean, measured)
 
     def evaluate(key: Array, params: Any, data: Any) -> dict[str, float]:
