@@ -92,10 +92,8 @@ class AlphaGoNetwork(nnx.Module):
     def outputs(self, planes: Shaped[Array, "batch rows cols planes"]) -> Outputs:
         """Its one head, and 0 for the other. It fills no eye, and passes for want of a move."""
         sensible = planes[..., _SENSIBLE].reshape(planes.shape[0], -1) > 0
-        points, value = (
-            jnp.zeros(sensible.shape, jnp.float32),
-            jnp.zeros(planes.shape[0], jnp.float32),
-        )
+        points = jnp.zeros(sensible.shape, jnp.float32)
+        value = jnp.zeros(planes.shape[0], jnp.float32)
         if self.architecture.head == "value":
             value = self(planes)
         else:

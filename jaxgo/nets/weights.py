@@ -74,16 +74,8 @@ def load(source: str | os.PathLike[str], *, into: nnx.Module | None = None) -> A
         return katago.read(path)
     with _tensors.reading(path, "weights", (*KINDS, _OWN), FORMAT) as (file, header):
         network = _blank(header) if into is None else into
-        if header["kind"] == "katago" and isinstance(into, KataGoNetwork):
-            # Arrays of the same shapes may be for another activation or norm.
-            stored = KataGoArchitecture(**header["architecture"])
-            if (stored.activation, stored.tip) != (
-                into.architecture.activation,
-                into.architecture.tip,
-            ):
-                raise ValueError(
-                    f"it has {stored.activation} and an {stored.tip} tip: leave out `into`"
-                )
+        if header["kind"] in KINDS:
+            _require_alike(_architecture(header), getattr(into, "architecture", None))
         params = _params(file, split(network)[1], type(network).__name__)
         settings = _shipped_settings(path) | {k: float(header[k]) for k in _SETTINGS if k in header}
         if not settings.get("largest_komi", 0) >= 0 or not math.isfinite(settings.get("komi", 0)):
@@ -151,7 +143,18 @@ def _blank(header: dict[str, Any]) -> nnx.Module:
             f"it holds a {header.get('class')!s:.80}, whose code is not jaxgo's: "
             "use nets.load(FILE, into=NETWORK), or the player python:MODULE.FUNCTION"
         )
-    return blank(KINDS[header["kind"]][1](**header.get("architecture", {})))
+    return blank(_architecture(header))
+
+
+def _architecture(header: dict[str, Any]) -> Any:
+    return KINDS[header["kind"]][1](**header.get("architecture", {}))
+
+
+def _require_alike(stored: Any, given: Any) -> None:
+    """Arrays of the same shapes may be for another activation or norm."""
+    for name in ("activation", "tip"):
+        if (found := getattr(stored, name, None)) != getattr(given, name, found):
+            raise ValueError(f"its {name} is {found}, not {getattr(given, name)}: leave out `into`")
 
 
 def _params(file: Any, like: Any, owner: str) -> Any:

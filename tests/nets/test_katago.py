@@ -1,5 +1,6 @@
 """KataGo's files and inputs, against what the real program made of the same."""
 
+import dataclasses
 import gzip
 import json
 import re
@@ -161,6 +162,15 @@ def test_a_network_is_written_back_in_katagos_format(model, tmp_path):
     assert gzip.decompress(path.read_bytes()).split()[1:4] == [b"%d" % model[0], b"22", b"19"]
     assert same(protocol.split(nets.load(path))[1], protocol.split(network)[1])
     assert nets.load(path).architecture == network.architecture
+
+
+def test_weights_do_not_go_into_a_network_with_another_activation(tmp_path):
+    network = nets.load(files.write(tmp_path))
+    nets.save(network, path := tmp_path / "relu.safetensors")
+    assert nets.load(path, into=network) is network
+    network.architecture = dataclasses.replace(network.architecture, activation="mish")
+    with pytest.raises(ValueError, match="its activation is relu, not mish"):
+        nets.load(path, into=network)
 
 
 @pytest.mark.slow

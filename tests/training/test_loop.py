@@ -26,6 +26,7 @@ from jaxgo.training.strength import Matches
 from tests.diagrams import same
 from tests.training.runs import TINY, result
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
@@ -34,7 +35,7 @@ def params_of(network):
 
 
 @pytest.fixture(scope="module")
-def train():
+def train(unoptimised):
     """Trains the tiny recipe, which is compiled only once."""
     trainer = methods.trainer_for(TINY, ["checkpoint_seconds=0"])
     program = Program(trainer)
@@ -307,7 +308,7 @@ def test_a_run_that_ends_astray_has_not_finished(train, tmp_path, monkeypatch, s
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_the_advice_after_a_run_has_diverged_works(tmp_path, unoptimised):
+def test_the_advice_after_a_run_has_diverged_works(tmp_path):
     with pytest.raises(SystemExit) as ending:
         main(["train", TINY, "--out", str(tmp_path / "a b"), "--set", "learning.final_rate=3e4"])
     assert max(np.abs(x).max() for x in result(tmp_path / "a b")[0].values()) < 5
@@ -373,8 +374,12 @@ def test_a_run_in_a_bucket_resumes_past_a_damaged_checkpoint(train, whole, bucke
         main(["train", str(home), "--set", "seed=1"])
 
 
-def test_of_two_runs_in_a_bucket_the_older_stops_before_it_writes(train, whole, bucket):
+def test_of_two_runs_in_a_bucket_the_older_stops_before_it_writes(
+    train, whole, bucket, monkeypatch
+):
     home, left = place("gs://stand-in/a"), {}
+    # Its first weights are still waiting for their checkpoint.
+    monkeypatch.setattr(checkpoints.Saving, "is_written", lambda _: False)
 
     def start_another(row):
         if row["iteration"] == 2:
@@ -454,7 +459,7 @@ def test_a_changed_recipe_is_refused(whole):
 
 @pytest.mark.parametrize("sample", ["run-format-1.tar.gz", "run-format-2.tar.gz"])
 @pytest.mark.slow
-def test_a_stored_run_resumes(tmp_path, sample, unoptimised):
+def test_a_stored_run_resumes(tmp_path, sample):
     def train(path, stop_at=None, news=()):
         trainer = methods.trainer_of(recipe.read(TINY), folder.stored_settings(path))
         return loop.train(trainer, path, print, getattr(news, "append", print), stop_at).iteration

@@ -44,8 +44,8 @@ def test_a_row_becomes_planes_and_targets_and_its_weights_are_obeyed(tmp_path):
     assert clean.legal[0].tolist() == [1, 0, 1, 0, 1, 1, 0, 0, 0, 1]
     assert clean.policy[0].tolist() == [0] * 5 + [0.75, 0, 0, 0, 0.25]
     assert clean.planes[1, :, 0, 22].tolist() == [19, 19, 0] and clean.ownership[0, 1, 2] == -1
-    zeros = np.zeros(2, np.float32)
-    outputs = nets.Outputs(np.zeros((2, 10), np.float32), zeros, np.zeros((2, 3, 3)), lead=zeros)
+    zeros, owners = np.zeros(2, np.float32), np.zeros((2, 3, 3), np.float32)
+    outputs = nets.Outputs(np.zeros((2, 10), np.float32), zeros, owners, lead=zeros)
     found = [loss(outputs, clean) for loss in (losses.policy, losses.value, losses.ownership)]
     np.testing.assert_allclose(found, [2.5 * np.log(5) / 2, np.log(2), np.log(2)], rtol=1e-6)
     assert losses.score(outputs, clean, delta=9.0) == pytest.approx((2 * 4.5**2 + 3**2) / 4)

@@ -1,4 +1,5 @@
-"""A run of each method, as the first release stored it on two devices, opens whole."""
+"""A run of each method opens whole: as the first release stored it on two devices, or for `distil`
+as the release that brought it did, when it had an optimiser of its own and normalised students."""
 
 import shutil
 from pathlib import Path
@@ -12,18 +13,19 @@ from tests.diagrams import same
 from tests.processes import JAXGO, run
 
 pytestmark = pytest.mark.slow
-SAMPLE = Path(__file__).parents[1] / "samples" / "runs-format-1.tar.xz"
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.fixture(autouse=True)
 def runs(tmp_path, monkeypatch, unoptimised):
-    shutil.unpack_archive(SAMPLE, tmp_path, filter="data")
+    for sample in ("runs-format-1.tar.xz", "distil-format-2.tar.xz"):
+        shutil.unpack_archive(SAMPLES / sample, tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize(
     "name",
-    ["selfplay", "dqn", "supervised", "value", "pipeline/policy", "pipeline/rollout"],
+    ["selfplay", "dqn", "supervised", "value", "pipeline/policy", "pipeline/rollout", "distil"],
 )
 def test_a_checkpoint_passes_its_checksum_and_gives_the_stored_weights(name, capsys):
     stored, reached = load_file(path := weights_in(Path(name))), progress(Path(name))
@@ -31,6 +33,10 @@ def test_a_checkpoint_passes_its_checksum_and_gives_the_stored_weights(name, cap
     assert len(training.train(Path(name), stop_at=reached).metrics) == reached
     assert f"resuming after iteration {reached}" in capsys.readouterr().err
     assert same(load_file(path), stored)
+
+
+def test_a_student_keeps_the_activation_that_it_began_with():
+    assert training.train("./distil", stop_at=1).network.architecture.activation == "silu"
 
 
 def test_the_ownership_method_goes_on_and_then_moves_to_fewer_devices():

@@ -17,6 +17,7 @@ from jaxgo.training.trainer import TrainState
 from tests.diagrams import same, stones
 from tests.training.runs import TINY
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
 PRIOR = -np.arange(10, dtype=np.float32) / 2
 
 
@@ -37,7 +38,7 @@ def test_a_settled_game_ends_with_its_dead_stones_counted_dead(switch, number, e
     assert (ended[0], lead[0]) == expected
 
 
-def test_a_score_utility_teaches_the_better_margin_and_leaves_the_value_a_win_rate(unoptimised):
+def test_a_score_utility_teaches_the_better_margin_and_leaves_the_value_a_win_rate():
     def won(params, key, states):
         """Black has won, and by most with the centre."""
         mover = jaxgo.to_play(states).astype(jnp.float32)
@@ -83,7 +84,7 @@ def taught(**settings):
 
 
 @pytest.mark.slow
-def test_the_searches_follow_their_settings(unoptimised):
+def test_the_searches_follow_their_settings():
     prior = jax.nn.softmax(PRIOR)
     assert jnp.allclose(taught(value_scale=0.0), prior, atol=1e-6)
     usual = taught()
@@ -114,7 +115,7 @@ def uniform(params, key, states):
     return jnp.zeros((len(states.end), 10)), jnp.zeros(len(states.end))
 
 
-def test_the_states_of_self_play_go_on_under_superko_and_serve_as_starts(unoptimised):
+def test_the_states_of_self_play_go_on_under_superko_and_serve_as_starts():
     states = jax.vmap(lambda _: jaxgo.new_game(jaxgo.Rules(3), 0.5))(jnp.arange(64))
     play = functools.partial(selfplay.selfplay, uniform, None, jax.random.key(0), pass_after=50)
     games = jax.jit(play, static_argnums=(1, 2))(states, 40, 1)

@@ -140,9 +140,8 @@ class _Encoder(nnx.Module):
             differ = (for_black != for_white).any()
             if not isinstance(differ, jax.core.Tracer) and differ:
                 raise ValueError("a profile of two ranks needs the planes of `network.features`")
-            x = jnp.tile(
-                jnp.where(differ, jnp.nan, for_black), (mask.shape[0], 1)
-            )  # jit cannot raise
+            # jit cannot raise.
+            x = jnp.tile(jnp.where(differ, jnp.nan, for_black), (mask.shape[0], 1))
         else:
             x = jnp.where(is_white[:, None], for_white, for_black)
         activate = ACTIVATIONS[self.activation]

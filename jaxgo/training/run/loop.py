@@ -236,7 +236,7 @@ class _Loop:
         if fault := self._watch.fault(row, iteration == self._trainer.recipe.iterations):
             if self._log:
                 self._log.flush()
-            self._publisher.publish(self._sound or self._unpublished)
+            self._publish(self._sound or self._unpublished)
             cause = f"iteration {iteration} {fault}"
             raise Diverged(cause, weights_in(self._folder) or self._folder)
         if self._watch.is_sound:
@@ -285,11 +285,16 @@ class _Loop:
         except Exception:
             self._saving = None
             with contextlib.suppress(OSError):
-                self._publisher.publish(self._unpublished)  # They are small, and may still fit.
+                self._publish(self._unpublished)  # They are small, and may still fit.
             raise
         with hosts.together():
-            self._publisher.publish(self._unpublished)
+            self._publish(self._unpublished)
         self._unpublished = None
+
+    def _publish(self, snapshot: Snapshot | None) -> None:
+        if snapshot and self._log:
+            self._log.confirm()  # Another run may have taken over while a checkpoint was written.
+            self._publisher.publish(snapshot)
 
     def _snapshot(self) -> Snapshot:
         """A copy on the device, for which nothing waits."""

@@ -11,7 +11,6 @@ from jaxgo import sgf
 from jaxgo._files import Place, make_folder, remove, write_atomically
 from jaxgo.players import snapshots
 from jaxgo.training.data import provenance
-from jaxgo.training.run import hosts
 from jaxgo.training.run.folder import weights_in
 from jaxgo.training.trainer import Trainer
 
@@ -35,10 +34,8 @@ class Publisher:
         inherited = provenance.trained_on(source) if source else provenance.NONE
         self.seen = inherited.plus(trainer.source.game_keys())
 
-    def publish(self, snapshot: Snapshot | None) -> None:
+    def publish(self, snapshot: Snapshot) -> None:
         """Make these the run's weights."""
-        if snapshot is None or not hosts.leads():
-            return
         self._write(snapshot, self._folder / self._trainer.model.file)
         with tempfile.TemporaryDirectory() as drafts:
             self._trainer.illustrate(jax.device_get(snapshot.params), Path(drafts))
