@@ -1,17 +1,20 @@
 """Compiling less: XLA's cheaper settings, and a memory for plain calls of pure functions."""
 
 import collections
+import contextlib
 import functools
 import gc
 import hashlib
 import inspect
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar, cast
 
 import jax
 import numpy as np
+
+from jaxgo._machine import cores
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -81,6 +84,8 @@ def _options(level: int, older_emitters: bool) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
     cheap = {"xla_backend_optimization_level": level, "xla_llvm_disable_expensive_passes": True}
+    # It cuts a program into 32 parts by default, which costs a tenth more on few cores.
+    cheap["xla_cpu_parallel_codegen_split_count"] = min(cores(), 32)
     more = {"xla_cpu_use_fusion_emitters": False} if older_emitters else _WIDE_VECTORS
     # XLA's options come and go between releases.
     for options in (cheap | more, cheap):
@@ -119,16 +124,29 @@ def compiled_once(calls: Callable[..., list[tuple[Any, ...]]]) -> Callable[[Func
                 args, options = _joined(arrays, static)
                 return function(*args, **options)
 
-            boards = (getattr(x, "rules", None) for x in (*args, *options.values()))
+            boards = (getattr(x, "rules", x) for x in (*args, *options.values()))
             points = max(getattr(rules, "pass_move", 0) for rules in boards)
             try:
-                return _kept((function, static, texts), run, points)(arrays)
+                with _no_collections():
+                    return _kept((function, static, texts), run, points)(arrays)
             except jax.errors.JAXTypeError:  # An array stands where a static number is wanted.
                 return function(*args, **options)
 
         return cast(Function, call)
 
     return decorate
+
+
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """Looking for garbage takes a third of a trace's time, and finds little."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _kept(name: Hashable, function: Callable[..., Any], points: int) -> Callable[..., Any]:

@@ -1,6 +1,5 @@
 """Quick games of the raw policy against fixed opponents, to show how a run is going."""
 
-import functools
 import itertools
 import math
 from pathlib import Path
@@ -13,6 +12,7 @@ from jax import Array, lax
 from pydantic import Field
 
 from jaxgo import nets, sgf
+from jaxgo._compiling import compiled_once
 from jaxgo._files import local_copy
 from jaxgo.arena import duels
 from jaxgo.go.evaluation import refuse_nan
@@ -98,7 +98,7 @@ def _opponent(name: str) -> duels.Side:
     return nets.evaluator(nets.load(local_copy(snapshots.file_of(name))))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 3))
+@compiled_once(lambda *_: [])  # The evaluators close over nothing that changes.
 def points(
     player: Evaluate,
     rival: Evaluate,
@@ -126,7 +126,7 @@ def against(name: str, points: float, games: int) -> dict[str, float]:
     return {f"win_rate_vs_{name}": points / games, f"elo_vs_{name}": elo(points, games)}
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@compiled_once(lambda *_: [])
 def _sample_game(player: Evaluate, rules: Rules, komi: float, params: Any) -> tuple[State, Array]:
     def move(state: State, key: Array) -> tuple[State, Array]:
         [chosen], _ = duels.choose(key, jax.tree.map(lambda x: x[None], state), (player, params))
