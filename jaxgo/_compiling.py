@@ -18,9 +18,6 @@ from jaxgo._machine import cores
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-LARGE_BOARD = 150  # points, from which a CPU convolves by Winograd's method
-
-_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # where the processor has them
 _MOST_PROGRAMS = 16  # that `compiled_once` keeps, over all functions
 _PATIENCE, _LOOKS = 1.5, 15  # seconds of compiling that pass in silence, and looks in that time
 
@@ -62,33 +59,28 @@ def announce_waits(say: Callable[[], object]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def quick_options(points: int = 0) -> dict[str, Any]:
-    """For `jax.jit`. A CPU then compiles a search or a network in half the time, as fast to run.
-
-    Args:
-        points: Of the board, if the program may hold a network. On a large one, Winograd's
-            convolution would be a third slower with XLA's older emitters, which compile sooner.
-    """
-    if jax.config.values["jax_disable_most_optimizations"]:
-        return unoptimised_options()
-    return _options(1, points < LARGE_BOARD)
+def quick_options() -> dict[str, Any]:
+    """For `jax.jit`. A CPU then compiles a search or a network in half the time, as fast to run."""
+    return _options(0 if jax.config.values["jax_disable_most_optimizations"] else 1)
 
 
 def unoptimised_options() -> dict[str, Any]:
     """For `jax.jit`: a quarter of the time to compile, and three times as long to run."""
-    return _options(0, True)
+    return _options(0)
 
 
 @functools.cache
-def _options(level: int, older_emitters: bool) -> dict[str, Any]:
+def _options(level: int) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return {}
-    cheap = {"xla_backend_optimization_level": level, "xla_llvm_disable_expensive_passes": True}
-    # It cuts a program into 32 parts by default, which costs a tenth more on few cores.
-    cheap["xla_cpu_parallel_codegen_split_count"] = min(cores(), 32)
-    more = {"xla_cpu_use_fusion_emitters": False} if older_emitters else _WIDE_VECTORS
+    cheap = {
+        "xla_backend_optimization_level": level,
+        "xla_llvm_disable_expensive_passes": True,
+        "xla_cpu_parallel_codegen_split_count": min(cores(), 32),  # Each part has its cost.
+        "xla_cpu_prefer_vector_width": 512,  # where the processor has them
+    }
     # XLA's options come and go between releases.
-    for options in (cheap | more, cheap):
+    for options in ({**cheap, "xla_cpu_use_fusion_emitters": False}, cheap):
         try:
             jax.jit(lambda: None, compiler_options=options).lower().compile()
         except (jax.errors.JaxRuntimeError, ValueError):
@@ -124,11 +116,9 @@ def compiled_once(calls: Callable[..., list[tuple[Any, ...]]]) -> Callable[[Func
                 args, options = _joined(arrays, static)
                 return function(*args, **options)
 
-            boards = (getattr(x, "rules", x) for x in (*args, *options.values()))
-            points = max(getattr(rules, "pass_move", 0) for rules in boards)
             try:
                 with _no_collections():
-                    return _kept((function, static, texts), run, points)(arrays)
+                    return _kept((function, static, texts), run)(arrays)
             except jax.errors.JAXTypeError:  # An array stands where a static number is wanted.
                 return function(*args, **options)
 
@@ -149,10 +139,9 @@ def _no_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _kept(name: Hashable, function: Callable[..., Any], points: int) -> Callable[..., Any]:
-    options = quick_options(points)
+def _kept(name: Hashable, function: Callable[..., Any]) -> Callable[..., Any]:
     with _lock:
-        program = _programs.pop(name, None) or jax.jit(function, compiler_options=options)
+        program = _programs.pop(name, None) or jax.jit(function, compiler_options=quick_options())
         _programs[name] = program
         if len(_programs) > _MOST_PROGRAMS:
             _programs.popitem(last=False)

@@ -11,7 +11,7 @@ from jaxgo._traces import unoptimised_jit
 from jaxgo.features.alphago import after_each_move
 from jaxgo.features.liberties import liberties
 from jaxgo.go.planes import around
-from jaxgo.go.state import State, board, grid_of, position_of, to_play
+from jaxgo.go.state import State, bare, board, grid_of, position_of, to_play
 
 
 class Effects(NamedTuple):
@@ -31,7 +31,7 @@ class Effects(NamedTuple):
 
 
 def effects(state: State) -> Effects:
-    return Effects(*jax.device_get(_effects(state)))
+    return Effects(*jax.device_get(_effects(bare(state))))
 
 
 @unoptimised_jit

@@ -151,6 +151,13 @@ def with_simple_ko(state: State) -> State:
     return without_history(state).replace(rules=dataclasses.replace(state.rules, ko="simple"))
 
 
+def bare(state: State) -> State:
+    """With no rules for ko or the count, so that what reads neither is compiled once for all."""
+    own = state.rules
+    rules = Rules(own.size, "simple", own.suicide, button=own.button, mixed=own.mixed)
+    return without_history(state).replace(rules=rules)
+
+
 def part_with_entries(state: State) -> tuple[State, Array | None]:
     """The state without its history's entries, and those; None under simple ko."""
     if state._history is None:

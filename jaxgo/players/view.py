@@ -9,7 +9,16 @@ from jax import Array
 from jaxgo._traces import unoptimised_jit
 from jaxgo.go.batching import batch_first, batch_last, per_game
 from jaxgo.go.moves import suicidal_points, tolerable_moves
-from jaxgo.go.state import State, board, grid_of, legal_moves, pass_would_end, position_of, to_play
+from jaxgo.go.state import (
+    State,
+    bare,
+    board,
+    grid_of,
+    legal_moves,
+    pass_would_end,
+    position_of,
+    to_play,
+)
 from jaxgo.playout.light import candidates
 
 
@@ -49,7 +58,7 @@ _view_of = unoptimised_jit(view_of, View)
 
 def look(state: State) -> View:
     """The view of a game or a batch, on the host."""
-    return jax.device_get(_view_of(state))
+    return jax.device_get(_view_of(bare(state)))
 
 
 @per_game

@@ -82,7 +82,7 @@ class _Stepper(Grower):
     def __init__(self, search: Search, params: Any, states: State, name: str, lanes: int) -> None:
         super().__init__(search, params, states, name)
         rules = self._states.rules
-        self._judges = _judges(search.evaluate, name, rules.pass_move)
+        self._judges = _judges(search.evaluate, name)
         self._play = _play(search.evaluate, rules)
         if lanes:
             self._judges = self._judges._replace(
@@ -180,7 +180,7 @@ def _whole(search: Search, name: str) -> tuple[Callable[..., mctx.Tree], ...]:
 
 
 @functools.lru_cache(maxsize=16)
-def _judges(evaluator: model.Evaluate, name: str, points: int) -> _Judges:
+def _judges(evaluator: model.Evaluate, name: str) -> _Judges:
     show, inner = _parts_of(evaluator)
 
     def evaluate(params: Any, key: Array, states: State) -> Evaluation:
@@ -191,7 +191,7 @@ def _judges(evaluator: model.Evaluate, name: str, points: int) -> _Judges:
 
     return _Judges(
         _program(show, "", unoptimised_options()),
-        _program(evaluate, name, quick_options(points)),
+        _program(evaluate, name, quick_options()),
         _program(settle, name, unoptimised_options()),
     )
 
@@ -206,7 +206,7 @@ def _play(evaluator: model.Evaluate, rules: Rules) -> Callable[..., tuple[State,
         shown = _parts_of(evaluator)[0](states.replace(rules=rules))
         return states.replace(rules=parents.rules), shown
 
-    return _program(step, "", quick_options())
+    return _program(step, "", unoptimised_options())
 
 
 @functools.lru_cache(maxsize=16)
@@ -231,7 +231,7 @@ def _walks(select: Select, leaves: int, details: bool, is_named: bool) -> _Walks
     return _Walks(
         _program(plant, name, unoptimised_options()),
         _program(descend, name, quick_options(), donate_argnums=1),
-        _program(back_up, name, quick_options(), donate_argnums=0),
+        _program(back_up, name, unoptimised_options(), donate_argnums=0),
     )
 
 
@@ -253,6 +253,7 @@ def _keep() -> Callable[..., mctx.Tree]:
 
 
 def _program(function: Any, name: str, options: dict[str, Any], **others: Any) -> Any:
+    """Only the evaluator, the descent and what touches a whole tree gain much from optimising."""
     if name:
         records = mctx.Tree, Extra, Evaluation, loop.Leaves
         function = cached_export(function, f"{function.__name__} of {name}", *records)

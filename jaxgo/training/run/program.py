@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxgo._compiling import LARGE_BOARD, quick_options
+from jaxgo._compiling import quick_options
 from jaxgo.training.run import divergence
 from jaxgo.training.trainer import DEVICES, Trainer, TrainState
 
@@ -41,14 +41,11 @@ class Program:
         data = _SPLIT if trainer.source.chunk else _EVERYWHERE
         specs: Any = {"in_specs": (_SPECS, data), "out_specs": (_SPECS, _EVERYWHERE)}
         sharded = jax.shard_map(self._step, mesh=mesh, check_vma=False, **specs)
-        # A recipe with no board of its own learns from records or a teacher, mostly on 19x19.
-        game = getattr(trainer.recipe, "game", None)
-        points = game.rules.pass_move if game else LARGE_BOARD
         self.step = jax.jit(
             sharded,
             donate_argnums=0,
             out_shardings=(self._shardings, self._shardings.params),
-            compiler_options=quick_options(points) | _compiler_options(),
+            compiler_options=quick_options() | _compiler_options(),
         )
         self.copy = jax.jit(lambda tree: jax.tree.map(jnp.copy, tree))  # as `step` donates
 
