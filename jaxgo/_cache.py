@@ -6,10 +6,10 @@ written without it.
 """
 
 import contextlib
-import importlib
+import glob
 import os
-import time
-import zlib
+import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,7 @@ TRACES = "traces"  # the folder inside the cache
 LIMIT = 500 * 10**6  # bytes
 
 _COMPILED = "*-cache"
-_STAMP = ".checked"  # entries older than this file are known to be whole
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"  # how its frames begin
+_DAMAGED = r"Error reading persistent compilation cache entry for '(.+?)'"  # JAX's warning
 _BLOCK = 4096  # what a disk gives the smallest file
 
 
@@ -45,50 +44,31 @@ def keeping_compilations() -> Iterator[None]:
         is_ours = local_folder() == ours
     folder = local_folder()
     if folder:
-        _mend(folder)
         _trim(folder, is_ours)  # An engine is more often killed than asked to quit.
     try:
-        yield
+        with _mending(ours) if is_ours else contextlib.nullcontext():
+            yield
     finally:
         if folder:
             _trim(folder, is_ours)
 
 
-def _mend(folder: Path) -> None:
-    """Remove the compilations that were cut short since the last look."""
-    stamp, now = folder / _STAMP, time.time()
-    with contextlib.suppress(OSError):
-        since = stamp.stat().st_mtime if stamp.exists() else 0
-        for path, status in _entries(folder.glob(_COMPILED)):
-            with contextlib.suppress(OSError):
-                if status.st_ctime >= since and _is_cut_short(path.read_bytes()):
-                    path.unlink()
-        stamp.touch()
-        os.utime(stamp, (now - 2, now - 2))  # Some file systems count in twos of seconds.
+@contextlib.contextmanager
+def _mending(folder: Path) -> Iterator[None]:
+    """Where JAX cannot read a program, remove those of that name. It then writes it again."""
+    show = warnings.showwarning
 
+    def mend(message: Any, *details: Any) -> None:
+        if not (damaged := re.match(_DAMAGED, str(message))):
+            return show(message, *details)
+        with contextlib.suppress(OSError):
+            for path in folder.glob(f"{glob.escape(damaged[1])}-{_COMPILED}"):
+                path.unlink(missing_ok=True)
 
-def _is_cut_short(entry: bytes) -> bool:
-    """Only if that is certain: another Python, or another JAX, may read what we cannot."""
-    written = entry.rstrip(b"\0")  # A crash may leave zeros in place of the end.
-    if len(written) < len(_ZSTANDARD):
-        return True
-    with contextlib.suppress(Exception):  # Each decompressor has its own.
-        reader = _decompressor(entry)
-        reader.decompress(written)
-        with contextlib.suppress(Exception):
-            reader.decompress(entry[len(written) :])
-        return not reader.eof
-    return False
-
-
-def _decompressor(entry: bytes) -> Any:
-    """JAX compresses with Zstandard where Python has it, and else with zlib."""
-    if not entry.startswith(_ZSTANDARD):
-        return zlib.decompressobj()
-    try:
-        return importlib.import_module("compression.zstd").ZstdDecompressor()
-    except ImportError:
-        return importlib.import_module("zstandard").ZstdDecompressor().decompressobj()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", _DAMAGED)
+        warnings.showwarning = mend  # type: ignore[assignment]
+        yield
 
 
 def _trim(folder: Path, with_compilations: bool) -> None:

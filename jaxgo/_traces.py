@@ -87,6 +87,7 @@ def cached_export(function: Callable[..., Any], name: str, *records: type) -> Ca
                 return function(*arguments)
         return program.call(*leaves)
 
+    traced.__name__ = getattr(function, "__name__", "traced")  # JAX names the program by it.
     return traced
 
 

@@ -1,13 +1,10 @@
 """The commands' cache stays small, and gets over an interrupted write."""
 
 import os
-import sys
 import time
-import zlib
 
 import pytest
 
-from jaxgo import _cache
 from tests.processes import JAXGO, run
 
 # A command that compiles one small program.
@@ -44,28 +41,23 @@ def test_an_entry_that_was_cut_short_is_written_again(cache):
     command()
     (entry,) = cache.glob("*lambda*-cache")
     entry.write_bytes(half := entry.read_bytes()[:200])
-    assert "compilation cache" not in command()
+    (other := cache / "jit_other-0-cache").touch()
+    assert "compilation cache" not in command() and other.exists()
     assert len(entry.read_bytes()) > len(half)
 
 
-def test_an_entry_that_we_merely_cannot_read_is_kept(tmp_path, monkeypatch):
-    for module in ("zstandard", "compression.zstd"):
-        monkeypatch.setitem(sys.modules, module, None)
-    whole = zlib.compress(bytes(range(256)))
-    kept = {"zstd": b"\x28\xb5\x2f\xfd\x20\x01\x09\0\0a", "other": b"another kind", "zlib": whole}
-    kept["ends-in-zero"] = zlib.compress(b"\xff")
-    cut = {"empty": b"", "half": whole[:99], "zeros": whole[:99] + bytes(len(whole) - 99)}
-    for name, content in (kept | cut).items():
-        (tmp_path / f"{name}-cache").write_bytes(content)
-    _cache._mend(tmp_path)
-    assert {path.name.removesuffix("-cache") for path in tmp_path.glob("*-cache")} == set(kept)
+def test_an_entry_in_a_cache_that_the_user_has_set_is_left_alone(cache):
+    theirs = {"JAX_COMPILATION_CACHE_DIR": str(cache.parent / "theirs")}
+    command(**theirs, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0")
+    (entry,) = (cache.parent / "theirs").glob("*lambda*-cache")
+    entry.write_bytes(b"another Python's")
+    assert "compilation cache" in command(**theirs)
+    assert entry.read_bytes() == b"another Python's"
 
 
 def test_what_was_used_longest_ago_makes_room(cache):
     names = ["traces/new", "new-cache", "old-cache", "traces/old", "notes.txt"]
     paths = [aged(cache / name, 200, days) for days, name in enumerate(names)]
-    (cache / ".checked").touch()
-    os.utime(cache / ".checked", (time.time() + 60,) * 2)
     command()
     assert [path.exists() for path in paths] == [True, True, False, False, True]
 
@@ -73,7 +65,5 @@ def test_what_was_used_longest_ago_makes_room(cache):
 def test_of_a_cache_that_the_user_has_set_only_the_traces_are_bounded(cache):
     (theirs := cache.parent / "theirs" / "traces").mkdir(parents=True)
     paths = [aged(theirs / "trace", 600, 1), aged(theirs.parent / "their-cache", 600, 1)]
-    (theirs.parent / ".checked").touch()
-    os.utime(theirs.parent / ".checked", (time.time() + 60,) * 2)
     command(JAX_COMPILATION_CACHE_DIR=str(theirs.parent))
     assert [path.exists() for path in paths] == [False, True]

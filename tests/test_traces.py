@@ -87,7 +87,7 @@ def test_roots_and_leaves_share_a_kept_evaluator(tmp_path, monkeypatch, caplog):
     with jax.log_compiles():
         list(player.think(jax.random.key(0), jaxgo.new_game(RULES)))
     assert (
-        sum("Compiling jit(traced)" in line and "[1234]" in line for line in caplog.messages) == 1
+        sum("Compiling jit(evaluate)" in line and "[1234]" in line for line in caplog.messages) == 1
     )
     assert len(list(tmp_path.iterdir())) == 8  # a step's five parts; planting, widening and reading
 
