@@ -33,7 +33,6 @@ def test_only_moves_that_are_played_are_counted():
 
 
 @pytest.mark.slow
-@pytest.mark.long
 @pytest.mark.usefixtures("unoptimised")
 @pytest.mark.parametrize("job", [workloads.self_play, peers.pgx_self_play])
 def test_self_play_is_the_same_work_for_the_network_in_each_library(job, monkeypatch):
@@ -54,7 +53,6 @@ def test_self_play_is_the_same_work_for_the_network_in_each_library(job, monkeyp
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_the_command_runs_every_workload_and_peer():
     pytest.importorskip("pgx")
     flags = ["--sizes", 3, "--batches", 4, "--seconds", 0, "--json"]
@@ -66,7 +64,6 @@ def test_the_command_runs_every_workload_and_peer():
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_the_report_checks_the_kernels_and_times_every_workload(tmp_path):
     flags = ["--sizes", 3, "--batches", 4, "--seconds", 0, "--report", tmp_path / "page.md"]
     done = run([*JAXGO, "bench", *flags, "--peers"], JAX_DISABLE_MOST_OPTIMIZATIONS="1")

@@ -145,10 +145,7 @@ def test_planes(function):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "function",
-    [pytest.param(features.alphago_planes, marks=pytest.mark.long), features.katago_planes],
-)
+@pytest.mark.parametrize("function", [features.alphago_planes, features.katago_planes])
 def test_planes_with_ladders(function):
     assert_same_planes(function, (7, 6), 9)
 

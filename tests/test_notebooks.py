@@ -13,17 +13,16 @@ LEARNED = {  # what a notebook that trains must have reached, in its own names
     "4-train": "jaxgo.training.train(run).metrics[-1]['win_rate_vs_random'] > 0.85",
     "6-your-network": "jnp.corrcoef(guess.ravel(), truth.ravel())[0, 1] > 0.7",
     "8-any-network": "wins >= 85",
-    "9-ablation": "all(run.metrics[-1]['win_rate_vs_random'] > 0.4 for run in runs.values())",
+    # An untrained network can win half of its games, so each run must also gain on its start.
+    "9-ablation": """all(
+        m[-1]['win_rate_vs_random'] > max(0.4, m[0]['win_rate_vs_random'] + 0.25)
+        for m in (run.metrics for run in runs.values())
+    )""",
 }
 
 
-def case(path):
-    is_long = path.stem in ("7-katago", "8-any-network", "9-ablation")
-    return pytest.param(path, id=path.stem, marks=[pytest.mark.long] * is_long)
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("path", list(map(case, NOTEBOOKS)))
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebook(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # A short run goes through the same code.

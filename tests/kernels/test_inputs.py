@@ -46,8 +46,13 @@ def test_a_ladder_read_by_replaying_ends_as_one_read_with_a_stack(limit):
 
 
 @pytest.mark.slow
-@pytest.mark.long
-@pytest.mark.parametrize("rules", [Rules(7, tax="seki"), Rules((4, 9), suicide=True, mixed=True)])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules(7, tax="seki"),
+        pytest.param(Rules((4, 9), suicide=True, mixed=True), marks=pytest.mark.long),
+    ],
+)
 def test_the_planes(rules):
     for moves in (25, 70):
         planes = list(both_ways(jax.vmap(features.katago_planes), games(rules, moves)))

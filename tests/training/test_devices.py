@@ -55,7 +55,6 @@ def test_sharded_gradients_equal_those_of_one_device():
     assert python(GRADIENTS, JAX_NUM_CPU_DEVICES="4") == "4"
 
 
-@pytest.mark.long
 def test_a_checkpoint_from_four_devices_resumes_on_one(tmp_path):
     assert "on 4 x" in train(tmp_path, 4, "--stop-at", "2")
     assert "resuming after iteration 2" in train(tmp_path, 1)

@@ -58,7 +58,6 @@ def test_a_student_that_equals_its_teacher_has_no_loss_under_any_symmetry(unopti
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_a_katago_file_teaches_several_boards_and_the_run_resumes(tmp_path):
     settings = TINY | {"teacher.network": str(katago_files.write(tmp_path))}
     settings |= {

@@ -116,7 +116,6 @@ def test_hosts_that_do_not_share_the_folder_are_refused(start):
         assert status == 1 and "the hosts do not share runs/tiny" in said, said
 
 
-@pytest.mark.long
 def test_a_failure_in_one_process_saves_the_run_in_all(start, tmp_path):
     address, (reader, writer) = loopback(), os.pipe()
     os.close(reader)  # Its first report has nobody to go to.

@@ -307,7 +307,6 @@ def test_a_run_that_ends_astray_has_not_finished(train, tmp_path, monkeypatch, s
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_the_advice_after_a_run_has_diverged_works(tmp_path):
     with pytest.raises(SystemExit) as ending:
         main(["train", TINY, "--out", str(tmp_path / "a b"), "--set", "learning.final_rate=3e4"])

@@ -68,7 +68,6 @@ def test_a_mixed_data_set(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 @pytest.mark.usefixtures("unoptimised")
 def test_records_of_mixed_sizes_teach_a_network(tmp_path):
     write_games(games := tmp_path / "games.sgf", [4, 5] * 10)
@@ -107,7 +106,6 @@ def test_starts_must_be_mixed_too(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_one_network_beats_random_play_on_each_board(tmp_path):
     settings = {"iterations": 16, "evaluate_every": 100, "evaluation.games": 6}
     player = nets.evaluator(training.train("mixed", out=tmp_path, settings=settings).network)

@@ -85,7 +85,6 @@ def test_katagos_own_network_foretells_the_real_rows(data):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_a_recipe_trains_katagos_class_on_the_real_rows(data, tmp_path):
     settings = {"records.files": data("katago") / "training-rows.npz", "game.size": 13}
     settings |= {"network.kind": "katago", "network.blocks": 1, "network.channels": 16}
