@@ -114,16 +114,19 @@ def clock() -> dict[str, float]:
 
 
 def memory() -> dict[str, int]:
-    """The most megabytes that `jaxgo analysis` has held, after one query and after 25."""
-    names, found = (*RULES, "new-zealand", "tromp-taylor"), []
-    with started(*JAXGO, "analysis") as engine:
-        for size, rules in itertools.product((9, 7, 5, 8, 10), names):
-            query = {"id": "", "rules": rules, "boardXSize": size, "boardYSize": size}
-            print(json.dumps(query | {"maxVisits": 4, "moves": [["B", "C3"]]}), file=engine.stdin)
-            json.loads(engine.stdout.readline())["moveInfos"]
+    """The most megabytes that `jaxgo analysis` holds for one query, and for 25 sent at once."""
+    games = itertools.product((9, 7, 5, 8, 10), (*RULES, "new-zealand", "tromp-taylor"))
+    usual = {"id": "", "maxVisits": 4, "moves": [["B", "C3"]]}
+    queries = [usual | {"rules": rules, "boardXSize": n, "boardYSize": n} for n, rules in games]
+    found = {}
+    for name, sent in (("one query", queries[:1]), ("all", queries)):
+        with started(*JAXGO, "analysis") as engine:
+            print(*map(json.dumps, sent), sep="\n", file=engine.stdin)
+            for _ in sent:
+                json.loads(engine.stdout.readline())["moveInfos"]
             status = Path(f"/proc/{engine.pid}/status").read_text()
-            found.append(int(status.partition("VmHWM:")[2].split()[0]) // 1024)
-    return {"one query": found[0], "all": found[-1]}
+            found[name] = int(status.partition("VmHWM:")[2].split()[0]) // 1024
+    return found
 
 
 def training() -> dict[str, float]:

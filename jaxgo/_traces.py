@@ -4,6 +4,8 @@ JAX's compilation cache is looked up by the traced program, and tracing a search
 the commands also keep its export, under a name that changes with anything that could change it.
 """
 
+import contextlib
+import ctypes
 import dataclasses
 import functools
 import gc
@@ -51,6 +53,8 @@ def make_room(rules: Rules) -> None:
         _in_memory.clear()
         jax.clear_caches()
         gc.collect()
+        with contextlib.suppress(AttributeError, OSError, TypeError):
+            ctypes.CDLL(None).malloc_trim(0)  # glibc would keep what the compiler has freed.
     if _folder:
         _in_memory.add(rules)
 
