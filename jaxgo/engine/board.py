@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxgo._traces import unoptimised_jit
+from jaxgo._traces import make_room, unoptimised_jit
 from jaxgo.go.moves import force
 from jaxgo.go.rules import Rules
 from jaxgo.go.setup import from_board
@@ -82,6 +82,7 @@ class Start(NamedTuple):
     colour: int
 
     def board(self) -> Board:
+        make_room(self.rules)
         stones = self.setup.applied(np.zeros(self.rules.size, np.int8))
         return _run(_start, self.rules, stones, np.int8(self.colour), np.int32(self.handicap))
 
