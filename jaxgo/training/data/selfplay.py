@@ -176,10 +176,8 @@ def _move(
         fresh, its_opening = new_games(how, start_key, starts, len(opening))
     counters = Counters(time + 1, jnp.where(ended, its_opening, opening), finished + ended)
     result = ended, outcome_of(states, lead), lead, owner
-    return (jax.vmap(swap_if)(ended, fresh, states), counters, varying((states, memory))[1]), (
-        played,
-        result,
-    )
+    carry = jax.vmap(swap_if)(ended, fresh, states), counters, varying((states, memory))[1]
+    return carry, (played, result)
 
 
 def results(how: Play, states: State, finished: Array) -> tuple[Array, Array, Array]:
