@@ -9,10 +9,10 @@ from jaxgo import nets, search, training
 
 VICTIM, SIMULATIONS = "records-9x9", 8
 victim, frozen = nets.evaluator(nets.load(VICTIM))
-SETTINGS = {"iterations": 100, "evaluate_every": 20, "evaluation.opponents": [VICTIM]}
+SETTINGS = {"iterations": 160, "evaluate_every": 20, "evaluation.opponents": [VICTIM]}
 SETTINGS |= {"network": {"start_from": "selfplay-9x9", "blocks": 4, "channels": 32}}
 SETTINGS |= {"selfplay": {"games": 64, "moves": 32, "random_opening": 1, "value_lambda": 1}}
-SETTINGS |= {"learning": {"rate": 0.002, "updates": 32}}
+SETTINGS |= {"learning": {"rate": 0.002, "updates": 32, "average": 0.995}}
 
 
 def attack(evaluate, params, key, states):
