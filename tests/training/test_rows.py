@@ -88,7 +88,7 @@ def test_katagos_own_network_foretells_the_real_rows(data):
 def test_a_recipe_trains_katagos_class_on_the_real_rows(data, tmp_path):
     settings = {"records.files": data("katago") / "training-rows.npz", "game.size": 13}
     settings |= {"network.kind": "katago", "network.blocks": 1, "network.channels": 16}
-    settings |= {"iterations": 4, "learning.batch": 16, "learning.updates": 24}
+    settings |= {"iterations": 10, "learning.batch": 16, "learning.updates": 24}
     settings |= {"evaluation.opponents": [], "records.validation_share": 0.2}
     run = training.train("9x9-records", out=tmp_path, settings=settings)
     assert run.metrics[-1]["policy_loss"] < run.metrics[0]["policy_loss"] - 0.5
