@@ -32,7 +32,7 @@ def objective(outputs, batch, step):
 def actor(evaluate, params, key, states, memory):
     """It draws by the policy, with a key of its own. Its value is a bias of the params in play."""
     count = jnp.zeros(len(states.end), jnp.int32)
-    memory = memory or {"moves": count, "used": count, "gifts": 0, "key": key}
+    memory = memory or {"moves": count, "used": count, "gifts": 0, "biases": 0.0, "key": key}
     own_key, next_key = jax.random.split(memory["key"])
     logits = jnp.where(jaxgo.legal_moves(states), evaluate(params, key, states).logits, -jnp.inf)
     value = count + params["board_head"]["bias"][0]
@@ -43,6 +43,7 @@ def actor(evaluate, params, key, states, memory):
 
 def callback(run):
     run.memory["gifts"] += len(run.metrics)
+    run.memory["biases"] += run.params["board_head"]["bias"][0]  # as a league stores its rivals
 
 
 def train(folder, **changes):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxgo._files import Place
@@ -181,10 +182,9 @@ class _Loop:
         with hosts.together():
             # Copies, which the caller may keep: the next step uses up the state.
             memory = self._program.copy(source.memory(self.state))
-            network, before = (
-                self._trainer.model.module(self._snapshot().params),
-                jax.tree.flatten(memory),
-            )
+            # By way of the host: tied to one device, they could not be combined with the memory.
+            params = jax.tree.map(jnp.array, jax.device_get(self._snapshot().params))
+            network, before = self._trainer.model.module(params), jax.tree.flatten(memory)
             run = Run(network, list(self._rows), self._folder, memory)
             answer, state = callback(run), self.state
             if not _is_flag(answer):
