@@ -6,6 +6,7 @@ import pytest
 
 import jaxgo
 from jaxgo import _traces, search
+from jaxgo.engine.board import Edit, Start
 from jaxgo.features.katago import katago_planes, with_flags
 from jaxgo.players.network import _by_count
 from jaxgo.search.passing import ConservativePass
@@ -74,3 +75,10 @@ def test_a_command_drops_its_programs_after_many_rule_sets(monkeypatch, tmp_path
         for size in (2, 3, 4, 2, 5, 3, 6, 7, 6):
             _traces.make_room(jaxgo.Rules(size))
     assert cleared == [6]
+
+
+def test_replaying_a_game_counts_towards_those_rule_sets(monkeypatch, tmp_path):
+    monkeypatch.setattr(_traces, "_in_memory", set())
+    monkeypatch.setattr(_traces, "_folder", tmp_path)
+    Start(rules := jaxgo.Rules(2, "simple"), Edit(()), 0, jaxgo.BLACK).board()
+    assert _traces._in_memory == {rules}
