@@ -1,7 +1,9 @@
-"""Matches between players, with win rates and Elo ratings."""
+"""Matches between players, with win rates and Elo ratings, and fixed ladders to rate them on."""
 
 from jaxgo.arena.duels import Duel, duel, random_policy
+from jaxgo.arena.ladders import Ladder, ladder
 from jaxgo.arena.matches import match
+from jaxgo.arena.placing import Rating, rate
 from jaxgo.arena.ratings import Estimate, elo, win_rate
 from jaxgo.arena.results import Result
 from jaxgo.arena.standings import Standing
@@ -9,11 +11,15 @@ from jaxgo.arena.standings import Standing
 __all__ = [
     "Duel",
     "Estimate",
+    "Ladder",
+    "Rating",
     "Result",
     "Standing",
     "duel",
     "elo",
+    "ladder",
     "match",
     "random_policy",
+    "rate",
     "win_rate",
 ]

@@ -18,16 +18,16 @@ class Boards:
 
     def __init__(self, start: State, slots: int) -> None:
         self._start = start
-        self._states = jax.tree.map(lambda x: np.repeat(np.asarray(x)[None], slots, 0), start)
+        self.states = jax.tree.map(lambda x: np.repeat(np.asarray(x)[None], slots, 0), start)
         self._slots = slots
         self._views: View | None = None
 
     def view(self, slot: int) -> View:
-        self._views = self._views or look(self._states)
+        self._views = self._views or look(self.states)
         return View(*(field[slot] for field in self._views))
 
     def state(self, slot: int) -> State:
-        return _take(self._states, slot)
+        return _take(self.states, slot)
 
     def only(self, slots: list[int], is_wanted: list[bool]) -> State:
         """These games, padded to one of two sizes of batch. Those not wanted are finished."""
@@ -35,20 +35,20 @@ class Boards:
         small = self._slots // 4
         size = small if small >= max(len(slots), _LEAST_BATCH) else self._slots
         wanted = np.pad(is_wanted, (0, size - len(slots)))
-        return _only(self._states, np.resize(np.array(slots, np.int32), size), wanted)
+        return _only(self.states, np.resize(np.array(slots, np.int32), size), wanted)
 
     def restart(self, slot: int) -> None:
-        self._states, self._views = _put(self._states, slot, self._start), None
+        self.states, self._views = _put(self.states, slot, self._start), None
 
     def reopen(self, slot: int) -> None:
         """Let a game that ended in two passes go on to two more."""
         state = _resume(self.state(slot)).replace(last_move=self._start.last_move)
-        self._states, self._views = _put(self._states, slot, state), None
+        self.states, self._views = _put(self.states, slot, state), None
 
     def play(self, moves: dict[int, int]) -> None:
         """Play a move in each of these slots. The caller has checked it."""
         every = np.array([moves.get(slot, 0) for slot in range(self._slots)], np.int32)
-        self._states, self._views = _play(self._states, every, self._mask(list(moves))), None
+        self.states, self._views = _play(self.states, every, self._mask(list(moves))), None
 
     def _mask(self, slots: list[int]) -> np.ndarray:
         return np.isin(np.arange(self._slots), slots)

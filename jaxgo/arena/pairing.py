@@ -9,7 +9,6 @@ rounds as an unbroken one: the games that it already has keep their places, and 
 
 import collections
 import dataclasses
-import functools
 import heapq
 import time
 from collections.abc import Generator, Mapping, Sequence
@@ -51,7 +50,10 @@ class _Game:
 
 
 class Pairing:
-    """The fixtures of two players, and the slots that they are played in."""
+    """The fixtures of two players, and the slots that they are played in.
+
+    A ladder has its own `_may_start`, `_choose` and `_end_games`.
+    """
 
     def __init__(
         self,
@@ -84,24 +86,44 @@ class Pairing:
         """Each game as it ends."""
         pool = ThreadPoolExecutor(self._jobs)
         try:
-            while self._waiting or self._games:
-                self._fill_slots()
+            self._fill_slots()
+            while self._games:
                 self._round(pool)
-                for slot, game in list(self._games.items()):
-                    if game.saved and game.rounds >= _rounds(game.saved, self._terms.opening):
-                        self._vacate(slot)
-                    elif not game.saved and self._boards.view(slot).end:
-                        self._count(slot)
+                self._end_games()
                 while self._finished:
                     yield self._finished.pop(0)
+                self._fill_slots()
             list(pool.map(Remote.close, self._remotes.values()))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             for remote in self._remotes.values():
                 remote.close(at_once=True)
 
+    def _may_start(self, fixture: Fixture) -> bool:
+        return True
+
+    def _choose(self, slot: int, player: Player, thought: Thought) -> int:
+        game, view, rules = self._games[slot], self._boards.view(slot), self._terms.rules
+
+        def ending() -> Ending:
+            return Ending(self._boards.state(slot), view)
+
+        move = int(np.flatnonzero(view.legal)[np.argmax(thought.scores[view.legal])])
+        if player.uses_endgame:
+            move = choose(player, rules, thought, view, ending, game.is_cleanup)
+        may_resign = not game.is_cleanup and move != rules.pass_move
+        rates = game.win_rates[self._colour(slot)]
+        return RESIGN if may_resign and is_hopeless(rates, self._terms.resign, view, 0) else move
+
+    def _end_games(self) -> None:
+        for slot, game in list(self._games.items()):
+            if game.saved and game.rounds >= _rounds(game.saved, self._terms.opening):
+                self._vacate(slot)
+            elif not game.saved and self._boards.view(slot).end:
+                self._count(slot)
+
     def _fill_slots(self) -> None:
-        while self._waiting and self._free:
+        while self._waiting and self._free and self._may_start(self._waiting[0]):
             # The lowest, so that it does not matter in which order games ended within a round.
             slot, fixture = heapq.heappop(self._free), self._waiting.popleft()
             transcript = Transcript(self._terms.rules, self._terms.komi)
@@ -152,25 +174,12 @@ class Pairing:
         start = time.monotonic()
         scores, win_rates = ranked(player, key, states)
         seconds = (time.monotonic() - start) / len(unplayed)
-        moves, terms = {}, self._terms
-
-        def ending(slot: int) -> Ending:
-            return Ending(self._boards.state(slot), self._boards.view(slot))
-
+        moves = {}
         for slot in unplayed:
-            row = slots.index(slot)
-            game, view, colour = self._games[slot], self._boards.view(slot), self._colour(slot)
+            row, game, colour = slots.index(slot), self._games[slot], self._colour(slot)
             game.seconds[colour] += seconds
-            rates = game.win_rates[colour]
-            rates.append(float(win_rates[row]))
-            move = int(np.flatnonzero(view.legal)[np.argmax(scores[row][view.legal])])
-            if player.uses_endgame:
-                thought, count = Thought(scores[row], rates[-1]), functools.partial(ending, slot)
-                move = choose(player, terms.rules, thought, view, count, game.is_cleanup)
-            may_resign = not game.is_cleanup and move != terms.rules.pass_move
-            moves[slot] = (
-                RESIGN if may_resign and is_hopeless(rates, terms.resign, view, 0) else move
-            )
+            game.win_rates[colour].append(rate := float(win_rates[row]))
+            moves[slot] = self._choose(slot, player, Thought(scores[row], rate))
         return moves
 
     def _outside_moves(

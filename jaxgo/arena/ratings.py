@@ -55,25 +55,42 @@ def elo(points: ArrayLike, anchor: int = -1, confidence: float = 0.95) -> list[E
     players = len(table)
     if not -players <= anchor < players:
         raise ValueError(f"the anchor must be one of the {players} players, not {anchor}")
-    model = _Model(table, anchor % players)
-    best, peak = model.fit(np.zeros(players - 1), np.ones(players - 1, bool))
-    floor = peak - _quantile(confidence) ** 2 / 2
-    ratings = [
-        Estimate(*(float(_ELO * x) for x in (best[index], *model.interval(best, index, floor))))
-        for index in range(players - 1)
-    ]
+    first, second = np.nonzero(np.triu(table + table.T, 1))
+    design = np.delete(np.eye(players)[first] - np.eye(players)[second], anchor, 1)
+    model = _Model(design, table[first, second], table[second, first])
+    ratings = model.estimates(np.zeros(players - 1), confidence)
     ratings.insert(anchor % players, Estimate(0.0, 0.0, 0.0))
     return ratings
+
+
+def performance(opponents: np.ndarray, points: np.ndarray, games: np.ndarray) -> Estimate:
+    """A player's rating, from its points and games against each opponent of a known one."""
+    known = opponents / _ELO
+    model = _Model(np.ones((len(known), 1)), points, games - points, known)
+    # The penalty can have several peaks, so the start is near the opponents that were met.
+    return model.estimates(np.array([np.average(known, weights=games)]), 0.95)[0]
+
+
+def expected(difference: ArrayLike) -> np.ndarray:
+    """The share of the points that goes with a lead in Elo."""
+    return special.expit(np.divide(difference, _ELO))
 
 
 class _Model:
     """A logistic regression with a row for each pair that met. Strengths are in log odds."""
 
-    def __init__(self, table: np.ndarray, anchor: int) -> None:
-        first, second = np.nonzero(np.triu(table + table.T, 1))
-        identity = np.eye(len(table))
-        self.design = np.delete(identity[first] - identity[second], anchor, 1)
-        self.won, self.lost = table[first, second], table[second, first]
+    def __init__(
+        self, design: np.ndarray, won: np.ndarray, lost: np.ndarray, known: ArrayLike = 0.0
+    ) -> None:
+        self.design, self.won, self.lost, self.known = design, won, lost, np.asarray(known)
+
+    def estimates(self, start: np.ndarray, confidence: float) -> list[Estimate]:
+        best, peak = self.fit(start, np.ones(len(start), bool))
+        floor = peak - _quantile(confidence) ** 2 / 2
+        return [
+            Estimate(*(float(_ELO * x) for x in (best[index], *self.interval(best, index, floor))))
+            for index in range(len(best))
+        ]
 
     def fit(self, strengths: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, float]:
         """Newton's method over the free strengths, from a start."""
@@ -110,7 +127,7 @@ class _Model:
     def _measure(self, strengths: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The penalised log likelihood, its gradient, and a positive stand-in for its curvature."""
         design, games = self.design, self.won + self.lost
-        odds = design @ strengths
+        odds = design @ strengths - self.known
         log_win, log_loss = special.log_expit(odds), special.log_expit(-odds)
         # The floor keeps the information invertible far out along a profile.
         chance, variance = np.exp(log_win), np.exp(log_win + log_loss) + 1e-12

@@ -52,7 +52,8 @@ class Result:
         winner: `BLACK`, `WHITE`, or 0 for a tie.
         result: As in SGF: "B+2.5", "W+R", "B+F", "0".
         ending: "count", "played out" (after a dispute over dead stones), "move limit",
-            "resignation", or the loser's fault, as in `jaxgo.gtp.ProgramError`.
+            "resignation", "settled" (on a ladder), or the loser's fault, as in
+            `jaxgo.gtp.ProgramError`.
         detail: What went wrong, after a fault or a move that the rules forbid.
         moves: The number of moves.
         seconds: Black's and White's thinking time. A batch's time is shared among its games.
