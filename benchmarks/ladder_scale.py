@@ -2,8 +2,8 @@
 
 python benchmarks/ladder_scale.py LADDER B6C96 [--games 200] [--anchor-games 400] [--keep FILE]
 
-Each rung plays the next `--reach` rungs, and the anchor those near it. A ladder's ratings are fixed,
-so this shows how they were made, and serves a new version, with `--temperatures`.
+Each rung plays the next `--reach` rungs, and the anchor those near it. A ladder's ratings are
+fixed, so this shows how they were made, and serves a new version, with `--temperatures`.
 """
 
 import argparse
@@ -76,7 +76,9 @@ def main() -> None:
         table[names.index(first), names.index(second)] += won
         table[names.index(second), names.index(first)] += lost
     for name, rating, count in zip(names, arena.elo(table), (table + table.T).sum(1), strict=True):
-        print(name, "{:.0f} ({:.0f} to {:.0f})".format(*np.add(rating, ANCHOR)), f"{count:.0f} games")
+        print(
+            name, "{:.0f} ({:.0f} to {:.0f})".format(*np.add(rating, ANCHOR)), f"{count:.0f} games"
+        )
 
 
 if __name__ == "__main__":

@@ -94,6 +94,13 @@ def rate(
     return climb.rating(name_of(spec), chosen.name)
 
 
+def described(elo: float | None, low: float | None, high: float | None) -> str:
+    """A rating with its interval, or a bound."""
+    if elo is None:
+        return f"under {high:.0f}" if low is None else f"over {low:.0f}"
+    return f"{elo:.0f} ({low:.0f} to {high:.0f})"
+
+
 class _Climb:
     """The results so far against each rung, and whom to play next."""
 

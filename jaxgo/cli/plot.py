@@ -22,7 +22,7 @@ class Options:
     out: Path | None = None
     """A .png, .svg or .pdf file; by default curves.png in the first folder, or curves-2.png
     and so on if that is another picture."""
-    against: Literal["iteration", "hours", "positions"] = "iteration"
+    against: Literal["iteration", "hours", "positions", "evaluations", "flops"] = "iteration"
     """What runs along the bottom."""
     only: str = ""
     """Draw only the metrics whose names hold this, such as elo."""

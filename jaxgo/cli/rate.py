@@ -1,14 +1,11 @@
 """`jaxgo rate`."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import tyro
 
 from jaxgo.cli._output import out, print_json, printable, progress_bar
-
-if TYPE_CHECKING:
-    from jaxgo.arena import Rating
 
 
 @dataclasses.dataclass
@@ -41,6 +38,7 @@ class Options:
 def run(options: Options) -> None:
     from jaxgo._traces import keep_traces
     from jaxgo.arena import ladder, rate
+    from jaxgo.arena.placing import described
     from jaxgo.players import make
     from jaxgo.players.spec import board_of
 
@@ -71,11 +69,5 @@ def run(options: Options) -> None:
         if options.json:
             print_json(dataclasses.asdict(rating))
         else:
-            out.print(printable(_described(rating)))
-
-
-def _described(rating: "Rating") -> str:
-    low, high = rating.elo_interval
-    figure = f"{rating.elo} ({low} to {high})"
-    figure = f"under {high}" if low is None else f"over {low}" if high is None else figure
-    return f"{rating.player}: {figure} on {rating.ladder}, from {rating.games} games"
+            figure = described(rating.elo, *rating.elo_interval)
+            out.print(printable(f"{spec}: {figure} on {rating.ladder}, from {rating.games} games"))

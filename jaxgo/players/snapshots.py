@@ -6,7 +6,7 @@ import re
 
 from jaxgo._files import Place, local_copy, names_in, place, read_bytes
 
-FOLDER = "snapshots"
+FOLDER, WEIGHTS = "snapshots", "weights.safetensors"
 
 
 def path_of(run: Place, iteration: int) -> Place:

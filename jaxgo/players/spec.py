@@ -23,6 +23,7 @@ from typing import Any, TypeVar
 
 from jaxgo._downloads import NETWORKS
 from jaxgo._fingerprint import fingerprint
+from jaxgo._tensors import shipped
 from jaxgo.go.rules import Rules, require_one_size
 from jaxgo.players import options, snapshots
 from jaxgo.players.base import Player, Program
@@ -51,7 +52,7 @@ def make(spec: Spec, rules: Rules, **defaults: Any) -> Player | Program:
 
     Args:
         spec: `KIND[:OPTION=VALUE,...]`, where KIND may also be a weights file, a shipped network,
-            `RUN@ITERATION` for a training run's snapshot, or
+            a training run's folder, `RUN@ITERATION` for its snapshot, or
             `python:MODULE.FUNCTION` for a function from the rules to a player; or
             `gtp:COMMAND LINE` for an outside program. A player is its own SPEC.
         rules: The rules that it will play by.
@@ -134,7 +135,7 @@ def board_of(spec: Spec) -> tuple[int, int] | None:
     name, texts = _split(spec)
     if name == "alphago":
         name = texts.get("policy") or str(Path(texts.get("run", ""), "policy/weights.safetensors"))
-    return None if name in (*kinds(), "best") else network.board_of(snapshots.file_of(name))
+    return None if name in (*kinds(), "best") else network.board_of(_file_of(name))
 
 
 def komi_of(spec: Spec) -> float | None:
@@ -172,20 +173,24 @@ def _maker(name: str, rules: Rules) -> Maker:
 
     if name == "best":
         return _maker(network.strongest(rules.size) or _BEST_WITHOUT_NETWORK, rules)
-    name = snapshots.file_of(name)
+    name = _file_of(name)
     if name.endswith(".safetensors") or network.kind_of(name) or Path(name).is_file():
         if network.kind_of(name) == "alphago":
             return functools.partial(kinds()["alphago"], policy=name)
         return functools.partial(network.from_weights, name)
-    if (weights := Path(name, "weights.safetensors")).is_file():
-        raise ValueError(f"{name} is a run's folder: its player is {weights}")
-    if Path(name, "policy", weights.name).is_file():
+    if Path(name, "policy", snapshots.WEIGHTS).is_file():
         raise ValueError(f"{name} is a pipeline's folder: its player is alphago:run={name}")
-    known = ["best", *kinds(), *network.shipped(), *NETWORKS]
+    known = ["best", *kinds(), *shipped(), *NETWORKS]
     raise ValueError(
         f"no player {name!r}:{options.did_you_mean(name, known)} choose from "
         f"{options.listed(known)}, a weights file, python:MODULE.FUNCTION or gtp:COMMAND"
     )
+
+
+def _file_of(name: str) -> str:
+    weights = Path(name, snapshots.WEIGHTS)
+    is_run = name not in shipped() and weights.is_file()
+    return str(weights) if is_run else snapshots.file_of(name)
 
 
 @functools.cache

@@ -175,6 +175,13 @@ class NetworkModel(Model):
         states = jax.eval_shape(jax.vmap(lambda _: new_game(self.rules)), jnp.arange(2))
         return jax.eval_shape(self.evaluate, self.params, jax.random.key(0), states)
 
+    def flops(self) -> float:
+        """The floating-point operations of one forward pass, as XLA counts them."""
+        states = jax.eval_shape(jax.vmap(lambda _: new_game(self.rules)), jnp.arange(1))
+        planes = jax.eval_shape(lambda x: protocol.planes_of(self.network(self.params), x), states)
+        forward = jax.jit(lambda params, x: protocol.apply(self.network(params), x, self.dtype))
+        return float((forward.lower(self.params, planes).cost_analysis() or {}).get("flops", 0))
+
     def module(self, params: Any) -> nnx.Module:
         network = self.network(params, dtype=jnp.float32)
         for name, komi in self.komis().items():

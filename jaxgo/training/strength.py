@@ -1,4 +1,4 @@
-"""Quick games of the raw policy against fixed opponents, to show how a run is going."""
+"""Quick games against fixed opponents and on a ladder, to show how a run is going."""
 
 import itertools
 import math
@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from jaxgo import nets, sgf
+from jaxgo import arena, nets, players, sgf
 from jaxgo._compiling import compiled_once
 from jaxgo._files import local_copy
 from jaxgo.arena import duels
@@ -23,6 +23,7 @@ from jaxgo.go.setup import new_game
 from jaxgo.go.state import State
 from jaxgo.players import snapshots
 from jaxgo.search import Evaluate
+from jaxgo.training.network import NetworkModel
 from jaxgo.training.recipe import Section
 
 
@@ -31,6 +32,13 @@ class Opponents(Section):
 
     games: int = Field(default=200, ge=2)
     opponents: tuple[str, ...] = ("random",)
+    ladder: bool | str = False
+    simulations: int = Field(default=0, ge=0)
+
+    @field_validator("ladder", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any) -> Any:
+        return {"true": True, "false": False}.get(str(value).lower(), str(value))
 
 
 class Trial(Section):
@@ -40,11 +48,15 @@ class Trial(Section):
 
 
 class Matches:
-    """A run's raw policy against its recipe's opponents, and against itself."""
+    """A run's network against its recipe's opponents and ladder, and against itself."""
 
-    def __init__(self, recipe: Any, evaluate: Evaluate) -> None:
+    def __init__(self, recipe: Any, model: NetworkModel) -> None:
+        self._model, self._simulations = model, recipe.evaluation.simulations
+        self._ladder = _ladder(recipe.evaluation.ladder, recipe.game.rules)
+        if self._simulations and not self._ladder:
+            raise ValueError("evaluation.simulations is for a ladder: set evaluation.ladder=true")
         self._rules, self._komi = recipe.game.rules, recipe.game.komi
-        self._evaluate, self._games = evaluate, recipe.evaluation.games
+        self._evaluate, self._games = model.evaluate, recipe.evaluation.games
         self._sides = _by_share(recipe.game.sides, self._games) if self._rules.mixed else None
         names = labelled(recipe.evaluation.opponents)
         self._opponents = {label: _opponent(name) for label, name in names.items()}
@@ -60,7 +72,18 @@ class Matches:
             won = points(*terms, key, params, its_params, self._sides)
             refuse_nan(np.isnan(won), f"the run's network, or its opponent {name},")
             metrics |= against(name, float(won), self._games)
-        return metrics
+        return metrics | (self._rating(self._ladder, key, params) if self._ladder else {})
+
+    def _rating(self, ladder: arena.Ladder, key: Array, params: Any) -> dict[str, float]:
+        network = self._model.module(params)
+        player = players.from_network(network, ladder.rules, self._simulations, search="gumbel")
+        rating = arena.rate(
+            player, ladder, self._games, seed=int(jax.random.bits(key, (), "uint32"))
+        )
+        figures = zip(
+            ("elo", "elo_low", "elo_high"), (rating.elo, *rating.elo_interval), strict=True
+        )
+        return {name: float(figure) for name, figure in figures if figure is not None}
 
     def write_sample(self, params: Any, folder: Path) -> None:
         state, moves = _sample_game(self._evaluate, self._rules, self._komi, params)
@@ -72,6 +95,12 @@ class Matches:
         sgf.write(
             folder / "sample.sgf", sgf.from_moves(self._rules, turns, komi=self._komi, **facts)
         )
+
+
+def _ladder(setting: bool | str, rules: Rules) -> arena.Ladder | None:
+    if not setting:
+        return None
+    return arena.ladder(f"{rules.rows}x{rules.cols}" if setting is True else setting)
 
 
 def _by_share(sides: np.ndarray, games: int) -> np.ndarray:

@@ -28,6 +28,9 @@ Gradient = Callable[[Array, Any, Any, Array], tuple[Any, Any, Metrics]]
 _RESERVED = {
     "iteration",
     "seconds",
+    "evaluations",
+    "flops",
+    "elo",
     "gradient_norm",
     "learning_rate",
     "finite",
@@ -189,6 +192,7 @@ class Trainer:
         evaluate: (key, params, data) -> metrics, on one device.
         blind_losses: What guessing would score, for those metrics that have no upper bound.
         illustrate: (params, folder) writes what else a user would want beside the weights.
+        cost: Gives an iteration's "evaluations" and "flops", if they are known.
         credit: Who made its labels, for the weights' description.
         opponents: The params of those that it is rated against, which a resumed run needs again.
         replaced: The settings whose place something that was given has taken.
@@ -202,6 +206,7 @@ class Trainer:
     evaluate: Callable[[Array, Any, Any], dict[str, float]]
     blind_losses: Mapping[str, float] = dataclasses.field(default_factory=dict)
     illustrate: Callable[[Any, Path], None] = lambda params, folder: None
+    cost: Callable[[], dict[str, float]] = dict
     given: Given = Given()  # noqa: RUF009
     credit: str = ""
     opponents: Any = None

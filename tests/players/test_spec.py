@@ -49,7 +49,6 @@ def test_a_folder_in_place_of_a_player_is_answered_with_the_spec_to_give(tmp_pat
     step.mkdir()
     (step / "weights.safetensors").touch()
     for spec, hint in [
-        (f"{step}", f"its player is {step / 'weights.safetensors'}"),
         (f"{tmp_path}", f"its player is alphago:run={tmp_path}"),
         (f"alphago:run={step}", "run is the pipeline's folder"),
     ]:

@@ -218,12 +218,20 @@ def _empty_boards(game: recipe.MixedGame) -> State:
     return jax.vmap(lambda side: start(size=side))(game.sides) if game.sizes else start()
 
 
+def _cost(recipe: Recipe, model: NetworkModel) -> dict[str, float]:
+    """Of a mean iteration. A position that is learned from costs three forward passes."""
+    how, learned = recipe.selfplay, recipe.learning.batch * recipe.learning.updates
+    search = how.simulations + how.cheap_share * (how.cheap_simulations - how.simulations)
+    evaluations = how.games * how.moves * (1 + search)
+    return {"evaluations": evaluations, "flops": model.flops() * (evaluations + 3 * learned)}
+
+
 def trainer(recipe: Recipe, given: Given) -> Trainer:
     model = model_for(recipe, given, recipe.network.architecture(recipe.game.rules.size))
     source = SelfPlaySource(recipe, model, given)
     if recipe.learning.ownership_weight:
         model.komis = source.komis
-    matches = strength.Matches(recipe, model.evaluate)
+    matches = strength.Matches(recipe, model)
     return network_trainer(
         recipe,
         given,
@@ -233,6 +241,7 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
         evaluate=matches,
         blind_losses=blind_loss(recipe),
         illustrate=matches.write_sample,
+        cost=dict if given.actor else functools.cache(lambda: _cost(recipe, model)),
         opponents=matches.opponents,
         replaced=[f"selfplay.{key}" for key in actors.Searching.model_fields if given.actor],
     )

@@ -109,7 +109,7 @@ class Experience(Source):
 
 def trainer(recipe: Recipe, given: Given) -> Trainer:
     model = model_for(recipe, given, recipe.network.architecture(recipe.game.rules.size))
-    source, matches = Experience(recipe, model), strength.Matches(recipe, model.evaluate)
+    source, matches = Experience(recipe, model), strength.Matches(recipe, model)
     more: Any = {"illustrate": matches.write_sample, "opponents": matches.opponents}
     return network_trainer(recipe, given, model, source, _loss, evaluate=matches, **more)
 

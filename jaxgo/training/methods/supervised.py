@@ -76,7 +76,7 @@ def trainer(recipe: Recipe, given: Given) -> Trainer:
         source = Results(recipe, examples_of)
         if recipe.learning.ownership_weight:
             model.komis = source.komis
-    matches = strength.Matches(recipe, model.evaluate)
+    matches = strength.Matches(recipe, model)
     loss = recipe.learning.objective
 
     @jax.jit

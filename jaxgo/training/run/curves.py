@@ -15,6 +15,8 @@ from jaxgo.training.run.folder import METRICS, given_marks, read_metrics, stored
 
 _FORMATS = ("png", "svg", "pdf")
 _COLUMNS = 4
+_BOUNDS = ("elo_low", "elo_high")
+_COSTS = ("evaluations", "flops")
 
 
 def default_path(folders: Sequence[Place], against: str, only: str = "") -> Place:
@@ -39,7 +41,7 @@ def draw(folders: Sequence[Place], path: Place, against: str, only: str = "") ->
     """Write a panel for each metric whose name holds `only`, with a line for each run.
 
     Runs that differ only in their seeds share a colour. Ratings have their 95% intervals.
-    `against` is "iteration", "hours" or "positions".
+    `against` is "iteration", "hours", "positions", "evaluations" or "flops".
     """
     try:
         from matplotlib.figure import Figure
@@ -50,18 +52,20 @@ def draw(folders: Sequence[Place], path: Place, against: str, only: str = "") ->
     check_output(path, [folder / METRICS for folder in folders])
     runs = [_Run(folder, against) for folder in folders]
     kinds = [run.kind for run in runs]
-    names = dict.fromkeys(name for run in runs for row in run.rows for name in row)
+    # A rating beyond its ladder has only a bound, which stands in the same panel.
+    columns = (name for run in runs for row in run.rows for name in row)
+    names = dict.fromkeys("elo" if name in _BOUNDS else name for name in columns)
     # Strength comes first.
-    panels = sorted(names.keys() - {"iteration", "seconds"}, key=_order)
+    panels = sorted(names.keys() - {"iteration", "seconds", *_COSTS}, key=_order)
     if not (panels := [name for name in panels if only in name]):
         raise ValueError(f"no metric's name holds {only!r}; they are {', '.join(names)}")
-    lines, columns = -(-len(panels) // _COLUMNS), min(len(panels), _COLUMNS)
+    lines, across = -(-len(panels) // _COLUMNS), min(len(panels), _COLUMNS)
     height = 2.4 if lines > 1 else 4
 
-    figure = Figure(figsize=(3.2 * max(columns, 2.5), height * lines + 0.4), layout="constrained")
+    figure = Figure(figsize=(3.2 * max(across, 2.5), height * lines + 0.4), layout="constrained")
     curves = {}
     for place, name in enumerate(panels, 1):
-        axes = figure.add_subplot(lines, columns, place)
+        axes = figure.add_subplot(lines, across, place)
         for run in runs:
             first, seeds = kinds.index(run.kind), kinds.count(run.kind)
             label = f"{folders[first]}{f' and {seeds - 1} more seeds' * (seeds > 1)}"
@@ -101,16 +105,26 @@ class _Run:
             if not counts:
                 raise ValueError(f"{folder} does not count positions: plot it against hours")
             self._scale = counts[0]
+        elif against in _COSTS:
+            if not (row := next((row for row in self.rows if against in row), None)):
+                raise ValueError(f"{folder} does not count {against}: plot it against hours")
+            self._scale = row[against] / row["iteration"]
 
     def plot(self, axes: Any, name: str, colour: str) -> Any:
-        if not (rows := [row for row in self.rows if name in row]):
+        keys = {name, *_BOUNDS} if name == "elo" else {name}
+        if not (rows := [row for row in self.rows if keys & row.keys()]):
             return None
         along = [row.get(self._column, 0) * self._scale for row in rows]
+        if name == "elo":
+            low, high = (np.array([row.get(end, np.nan) for row in rows]) for end in _BOUNDS)
+            axes.fill_between(along, low, high, color=colour, alpha=0.15, lw=0)
+            axes.plot(along, np.where(np.isnan(high), low, np.nan), f"{colour}^")
+            axes.plot(along, np.where(np.isnan(low), high, np.nan), f"{colour}v")
         if name.startswith("elo_vs_") and self._games:
             shares = (row[name.replace("elo", "win_rate", 1)] for row in rows)
             axes.fill_between(along, *elo_band(shares, self._games), color=colour, alpha=0.15, lw=0)
         style = f"{colour}{'.' * (len(rows) < 40)}-"
-        return axes.plot(along, [row[name] for row in rows], style)[0]
+        return axes.plot(along, [row.get(name, np.nan) for row in rows], style)[0]
 
 
 def elo_band(shares: Iterable[float], games: int) -> np.ndarray:
@@ -119,5 +133,10 @@ def elo_band(shares: Iterable[float], games: int) -> np.ndarray:
     return np.array([elo(table)[0][1:] for table in tables]).T
 
 
-def _order(name: str) -> tuple[bool, bool, str]:
-    return "_vs_" not in name, not name.endswith("loss"), name.removeprefix("validation_")
+def _order(name: str) -> tuple[bool, bool, bool, str]:
+    return (
+        name != "elo",
+        "_vs_" not in name,
+        not name.endswith("loss"),
+        name.removeprefix("validation_"),
+    )

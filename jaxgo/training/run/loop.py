@@ -247,7 +247,10 @@ class _Loop:
             row = {k: x for k, x in row.items() if k not in ("finite", "exploded", "large")}
             if evaluates and self._is_evaluated(iteration):
                 key = jax.random.fold_in(self._program.key(2), iteration)
+                paused = time.monotonic()
                 row |= self._trainer.evaluate(key, *on_this_host((state.playing, self._data)))
+                row |= {name: round(x * iteration) for name, x in self._trainer.cost().items() if x}
+                self._began += time.monotonic() - paused  # Rating a run is no part of its cost.
                 self._log.confirm()
                 games = self._trainer.source.records(on_this_host(state))
                 self._publisher.keep(self._snapshot(), games)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from jaxgo._buckets import in_bucket
 from jaxgo._files import Place, write_atomically
+from jaxgo.arena.placing import described
 from jaxgo.training.run.folder import METRICS, read_metrics
 
 Row = dict[str, float]
@@ -80,7 +81,7 @@ def reporter(say: Callable[[str], None], total: int) -> Callable[[Row], None]:
 
     def report(row: Row) -> None:
         nonlocal said
-        is_evaluated = any("_vs_" in name or name.startswith("validation") for name in row)
+        is_evaluated = any(name.startswith(("elo", "validation")) for name in row)
         if is_evaluated or row["iteration"] == total or time.monotonic() - said >= _QUIET_SECONDS:
             say(_summary(row, total))
             said = time.monotonic()
@@ -102,4 +103,8 @@ def _summary(row: Row, total: int) -> str:
             parts.append(f"{name.replace('_', ' ')} {value:.1%}")
         elif name == "validation_error":
             parts.append(f"validation error {value:.3f} (a constant's {row['constant_error']:.3f})")
+    if "elo_low" in row or "elo_high" in row:
+        parts.append(
+            "Elo " + described(*(row.get(name) for name in ("elo", "elo_low", "elo_high")))
+        )
     return "  ".join(parts)
