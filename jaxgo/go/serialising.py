@@ -1,6 +1,6 @@
 """States in `flax.serialization`, which must be told of each type.
 
-`import jaxgo` leaves Flax alone. So Flax is told when a state is made, if it has been imported.
+`import jaxgo` leaves Flax alone. So Flax is told when it first meets a state.
 """
 
 import dataclasses
@@ -16,8 +16,17 @@ _FLAX = "flax.serialization"
 _registered: set[type] = set()
 
 
-def register_with_flax(kind: type) -> None:
-    """Let Flax save and restore a dataclass."""
+class Serialisable:
+    """A dataclass that Flax can save and restore, whichever was imported first."""
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        # Flax asks `isinstance(state, tuple)`, which reads this, just before it looks the type up.
+        _register(type(self))
+        return type(self)
+
+
+def _register(kind: type) -> None:
     # Another thread may be part way through importing Flax.
     if kind not in _registered and hasattr(sys.modules.get(_FLAX), "to_bytes"):
         sys.modules[_FLAX].register_serialization_state(kind, _to_dict, _from_dict, override=True)

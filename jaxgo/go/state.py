@@ -15,7 +15,7 @@ from jaxgo.go.chains import Position
 from jaxgo.go.history import History
 from jaxgo.go.planes import within
 from jaxgo.go.rules import BLACK, Rules, usual_limit
-from jaxgo.go.serialising import register_with_flax
+from jaxgo.go.serialising import Serialisable
 
 RECENT = 7  # earlier boards kept for the network's input
 
@@ -32,7 +32,7 @@ class End(enum.IntEnum):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class State:
+class State(Serialisable):
     """One game, as a pytree. Make one with `new_game` or `from_board`.
 
     Attributes:
@@ -59,9 +59,6 @@ class State:
     _history: History | None  # only under superko
     _button: Array | None = None  # only with one: its taker's colour x the move's number, or 0
     _size: Array | None = None  # only under mixed rules: [2], the game's own rows and columns
-
-    def __post_init__(self) -> None:
-        register_with_flax(type(self))
 
     def replace(self, **changes: Any) -> "State":
         """A copy with some fields changed, such as `komi`."""

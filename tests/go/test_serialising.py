@@ -46,12 +46,11 @@ def test_other_rules_are_refused():
         by_flax(saved, saved.replace(rules=jaxgo.Rules(2, suicide=True)), None)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("order", ["jaxgo, flax", "flax, jaxgo"])
-def test_either_may_be_imported_first(order):
-    script = f"""import {order}
+def test_a_state_may_be_made_before_flax_is_imported():
+    script = """import jaxgo
 state = jaxgo.new_game(jaxgo.Rules(2))
-print(flax.serialization.from_bytes(state, flax.serialization.to_bytes(state)).rules.size)"""
+from flax import serialization
+print(serialization.from_bytes(state, serialization.to_bytes(state)).rules.size)"""
     assert python(script) == "(2, 2)"
 
 

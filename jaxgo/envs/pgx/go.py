@@ -14,7 +14,7 @@ from jaxgo.envs.pgx import pictures
 from jaxgo.features.zero import from_other_side, zero_planes
 from jaxgo.go.moves import play_if
 from jaxgo.go.restarts import outcome_if_over
-from jaxgo.go.serialising import register_with_flax
+from jaxgo.go.serialising import Serialisable
 
 __all__ = ["Go", "State"]
 
@@ -23,7 +23,7 @@ _REMEMBERED = 8  # the boards in `jaxgo.observe`
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class State:
+class State(Serialisable):
     """A game, with Pgx's fields.
 
     Attributes:
@@ -44,9 +44,6 @@ class State:
     _game: jaxgo.State
     _step_count: Array
     _player_order: Array  # who is Black, and who is White
-
-    def __post_init__(self) -> None:
-        register_with_flax(type(self))
 
     @property
     def game(self) -> jaxgo.State:
