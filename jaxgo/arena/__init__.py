@@ -1,7 +1,7 @@
 """Matches between players, with win rates and Elo ratings, and fixed ladders to rate them on."""
 
 from jaxgo.arena.duels import Duel, duel, random_policy
-from jaxgo.arena.ladders import Ladder, ladder
+from jaxgo.arena.ladders import Ladder, Rung, ladder
 from jaxgo.arena.matches import match
 from jaxgo.arena.placing import Rating, rate
 from jaxgo.arena.ratings import Estimate, elo, win_rate
@@ -14,6 +14,7 @@ __all__ = [
     "Ladder",
     "Rating",
     "Result",
+    "Rung",
     "Standing",
     "duel",
     "elo",

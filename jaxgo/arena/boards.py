@@ -29,11 +29,11 @@ class Boards:
     def state(self, slot: int) -> State:
         return _take(self.states, slot)
 
-    def only(self, slots: list[int], is_wanted: list[bool]) -> State:
-        """These games, padded to one of two sizes of batch. Those not wanted are finished."""
+    def only(self, slots: list[int], is_wanted: list[bool], size: int = 0) -> State:
+        """These games, padded to `size` or to one of two sizes. Those not wanted are finished."""
         # Padding costs a network as much as a game does, and a few long games end most matches.
         small = self._slots // 4
-        size = small if small >= max(len(slots), _LEAST_BATCH) else self._slots
+        size = size or (small if small >= max(len(slots), _LEAST_BATCH) else self._slots)
         wanted = np.pad(is_wanted, (0, size - len(slots)))
         return _only(self.states, np.resize(np.array(slots, np.int32), size), wanted)
 

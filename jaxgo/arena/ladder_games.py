@@ -4,28 +4,24 @@ Nobody fills an eye of their own. A game is over once pass-alive area decides it
 passes the ladder's network takes the dead stones off.
 """
 
-import functools
+import collections
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxgo._compiling import quick_options
-from jaxgo._traces import cached_export, unoptimised_jit
-from jaxgo.arena.ladders import Ladder, move_at
+from jaxgo._traces import unoptimised_jit
+from jaxgo.arena.ladders import Ladder
 from jaxgo.arena.pairing import Pairing
 from jaxgo.arena.results import Terms
+from jaxgo.arena.rungs import BATCH, rungs_of
 from jaxgo.arena.schedule import Fixture, openings, round_robin
 from jaxgo.engine.transcript import letter, result_by_count
 from jaxgo.go.benson import unconditional_life
-from jaxgo.go.scoring import score
 from jaxgo.go.state import State
-from jaxgo.players import Player, Program, Ranking, Thought
-from jaxgo.search.model import dead_stones
-from jaxgo.search.passing import ConservativePass
+from jaxgo.players import Player, Program, Thought
 
 _OPENING = 2  # random moves
 
@@ -48,37 +44,51 @@ class LadderGames(Pairing):
         timeout: float,
     ) -> None:
         terms = Terms((), (), ladder.rules, ladder.komi, _OPENING, 0.0, seed)
-        self._ladder, self._pick, self._network = ladder, pick, frozen(ladder.network)
+        self._ladder, self._pick, self._rungs = ladder, pick, rungs_of(ladder.network)
         [fixtures] = round_robin(2, most)
-        super().__init__(terms, (player, self._network), fixtures, {}, slots, jobs, timeout)
+        super().__init__(terms, (player, self._rungs), fixtures, {}, slots, jobs, timeout)
         self._openings = openings(terms.rules, _OPENING, len(self._openings), seed=0)
-        self._rungs: list[int] = []
+        self._picked: list[int] = []
 
-    def rung_of(self, number: int) -> int:
-        return self._rungs[number // 2]
+    def rung_of(self, number: int, place: int = 1) -> int:
+        """Who has this place in a game."""
+        return self._picked[number // 2]
 
     def _may_start(self, fixture: Fixture) -> bool:
         if fixture.number % 2 == 0 and (rung := self._pick()) is not None:
-            self._rungs.append(rung)
-        return fixture.number // 2 < len(self._rungs)
+            self._picked.append(rung)
+        return fixture.number // 2 < len(self._picked)
+
+    def _rank(self, player: Player, key: Array, slots: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        if player is not self._rungs:
+            return super()._rank(player, key, slots)
+        groups, scores = collections.defaultdict(list), {}
+        for slot in slots:
+            game = self._games[slot]
+            groups[self.rung_of(game.fixture.number, game.player(self._colour(slot)))].append(slot)
+        for rung, group in groups.items():
+            for part, states in self._batches(group):
+                found = self._rungs.scores(self._ladder.rungs[rung], self._random, states)
+                scores.update(zip(part, found, strict=False))
+        return np.array([scores[slot] for slot in slots]), np.full(len(slots), np.nan)
 
     def _choose(self, slot: int, player: Player, thought: Thought) -> int:
-        game, view = self._games[slot], self._boards.view(slot)
-        temperature = self._temperature(game.player(self._colour(slot)), game.fixture.number)
-        return move_at(temperature, thought.scores, view.sensible, self._random)
-
-    def _temperature(self, place: int, number: int) -> float:
-        return self._ladder.temperatures[self.rung_of(number)] if place else 0
+        moves = np.flatnonzero(np.append(self._boards.view(slot).sensible, True))
+        return int(moves[np.argmax(thought.scores[moves])])
 
     def _end_games(self) -> None:
         winners = np.asarray(_sure_winners(self._boards.states))
         for slot in list(self._games):
             if winner := int(winners[slot]):
                 self._finish(slot, winner, f"{letter(winner)}+", "settled", "")
-        if over := [slot for slot in self._games if self._boards.view(slot).end]:
-            leads = self._network.count(self._boards.only(over, [True] * len(over)))
-            for slot, lead in zip(over, leads.tolist(), strict=False):
+        over = [slot for slot in self._games if self._boards.view(slot).end]
+        for part, states in self._batches(over):
+            for slot, lead in zip(part, self._rungs.count(states).tolist(), strict=False):
                 self._finish(slot, int(np.sign(lead)), result_by_count(lead), "count", "")
+
+    def _batches(self, slots: list[int]) -> list[tuple[list[int], State]]:
+        parts = (slots[first : first + BATCH] for first in range(0, len(slots), BATCH))
+        return [(part, self._boards.only(part, [True] * len(part), BATCH)) for part in parts]
 
 
 @unoptimised_jit
@@ -87,30 +97,3 @@ def _sure_winners(states: State) -> Array:
     safe = jax.vmap(unconditional_life)(states)
     lead = safe.sum((1, 2), dtype=jnp.float32) - states.komi
     return jnp.where(jnp.abs(lead) > (safe == 0).sum((1, 2), dtype=jnp.float32), jnp.sign(lead), 0)
-
-
-class _Frozen(Player):
-    """A ladder's network. It is shown no pass, which it would take for a threat to count now."""
-
-    def __init__(self, name: str) -> None:
-        def consult(key: Array, states: State) -> tuple[Array, Array]:
-            from jaxgo import nets
-
-            evaluate, params = nets.evaluator(nets.load(name))
-            found: Any = ConservativePass(evaluate)(params, key, states)
-            return found.logits, jax.vmap(score)(states, dead_stones(states, found.ownership))
-
-        self.name = name
-        kept = cached_export(consult, f"{__name__} {name}")
-        self._consult = jax.jit(kept, compiler_options=quick_options())
-
-    def rank(self, key: Array, states: State) -> Ranking:
-        logits, _ = self._consult(key, states)
-        return Ranking(logits, np.full(len(logits), np.nan))  # type: ignore[arg-type]
-
-    def count(self, states: State) -> np.ndarray:
-        """Black's lead in each game."""
-        return np.asarray(self._consult(jax.random.key(0), states)[1])
-
-
-frozen = functools.cache(_Frozen)

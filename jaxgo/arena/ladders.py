@@ -1,15 +1,27 @@
 """The fixed scales of strength, one for each board.
 
-A ladder's rungs are the raw policy of one frozen network at falling temperatures, from random play
-to its favourite move. Nothing here may change: other rungs or terms make a new version.
+Each rung is the raw policy of one frozen network, with noise in its weights. The lowest also play
+at random. Nothing here may change: other rungs or terms make a new version.
 """
 
 import dataclasses
-import math
-
-import numpy as np
+from typing import NamedTuple
 
 from jaxgo.go.rules import Rules
+
+
+class Rung(NamedTuple):
+    """An opponent.
+
+    Attributes:
+        elo: Where the raw policy of KataGo's b6c96 has 2000.
+        noise: Its share of the network's kernels.
+        random: The share of moves that are made at random.
+    """
+
+    elo: int
+    noise: float
+    random: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,16 +33,14 @@ class Ladder:
         version: Ratings compare only within one.
         komi: Under area scoring and positional superko.
         network: The shipped network that plays every rung, and names the dead stones.
-        temperatures: Each rung's, from infinity to 0.
-        elos: Each rung's rating, where the raw policy of KataGo's b6c96 has 2000.
+        rungs: From the weakest.
     """
 
     size: int
     version: int
     komi: float
     network: str
-    temperatures: tuple[float, ...]
-    elos: tuple[int, ...]
+    rungs: tuple[Rung, ...]
 
     @property
     def name(self) -> str:
@@ -45,10 +55,10 @@ class Ladder:
 
 
 LADDERS = (
-    Ladder(7, 1, 9.0, "jaxgo-9x9", (math.inf, 0), (0, 2000)),
-    Ladder(9, 1, 7.0, "jaxgo-9x9", (math.inf, 0), (0, 2000)),
-    Ladder(13, 1, 7.5, "jaxgo-19x19", (math.inf, 0), (0, 2000)),
-    Ladder(19, 1, 7.5, "jaxgo-19x19", (math.inf, 0), (0, 2000)),
+    Ladder(7, 1, 9.0, "jaxgo-9x9", ()),
+    Ladder(9, 1, 7.0, "jaxgo-9x9", ()),
+    Ladder(13, 1, 7.5, "jaxgo-19x19", ()),
+    Ladder(19, 1, 7.5, "jaxgo-19x19", ()),
 )
 
 
@@ -63,16 +73,3 @@ def ladder(which: int | str) -> Ladder:
             return each
     names = ", ".join(each.name for each in LADDERS)
     raise ValueError(f"there is no ladder for {which}: choose from {names}")
-
-
-def move_at(
-    temperature: float, scores: np.ndarray, sensible: np.ndarray, random: np.random.Generator
-) -> int:
-    """A sensible point, drawn by its logit; or the pass, if that scores above them all."""
-    points, passing = np.flatnonzero(sensible), len(sensible)
-    logits = np.nan_to_num(scores[np.append(points, passing)].astype(float), neginf=-1e30)
-    logits /= temperature or 1
-    if not len(points) or logits[-1] > logits[:-1].max():
-        return passing
-    noise = random.gumbel(size=len(points)) if temperature else 0
-    return int(points[np.argmax(logits[:-1] + noise)])

@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
+from jax import Array
 
 from jaxgo.arena.boards import Boards
 from jaxgo.arena.results import Result, Terms
@@ -52,7 +53,7 @@ class _Game:
 class Pairing:
     """The fixtures of two players, and the slots that they are played in.
 
-    A ladder has its own `_may_start`, `_choose` and `_end_games`.
+    A ladder has its own `_may_start`, `_rank`, `_choose` and `_end_games`.
     """
 
     def __init__(
@@ -101,6 +102,10 @@ class Pairing:
 
     def _may_start(self, fixture: Fixture) -> bool:
         return True
+
+    def _rank(self, player: Player, key: Array, slots: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        is_wanted = [not self._games[slot].saved for slot in slots]
+        return ranked(player, key, self._boards.only(slots, is_wanted))
 
     def _choose(self, slot: int, player: Player, thought: Thought) -> int:
         game, view, rules = self._games[slot], self._boards.view(slot), self._terms.rules
@@ -170,9 +175,8 @@ class Pairing:
         seed, unplayed = self._random.integers(2**31), self._unplayed(slots)
         if not unplayed:
             return {}
-        key, states = jax.random.key(seed), self._boards.only(slots, [s in unplayed for s in slots])
         start = time.monotonic()
-        scores, win_rates = ranked(player, key, states)
+        scores, win_rates = self._rank(player, jax.random.key(seed), slots)
         seconds = (time.monotonic() - start) / len(unplayed)
         moves = {}
         for slot in unplayed:

@@ -13,6 +13,7 @@ from jaxgo.arena import ladders
 from jaxgo.arena.ladder_games import LadderGames
 from jaxgo.arena.ratings import Estimate, expected, performance
 from jaxgo.arena.results import Result
+from jaxgo.arena.rungs import BATCH
 from jaxgo.go.rules import BLACK, WHITE
 from jaxgo.players import Player, make
 from jaxgo.players.spec import Spec, name_of
@@ -80,7 +81,8 @@ def rate(
     for name, value in (("batch", batch), ("jobs", jobs), ("timeout", timeout)):
         if not value > 0:
             raise ValueError(f"{name} must be more than 0, not {value}")
-    player, climb = make(spec, chosen.rules), _Climb(chosen.elos, games is None, seed)
+    player = make(spec, chosen.rules)
+    climb = _Climb([rung.elo for rung in chosen.rungs], games is None, seed)
     slots = min(batch, most, batch if isinstance(player, Player) else jobs)
     played = LadderGames(chosen, player, climb.pick, most, seed, slots, jobs, timeout)
     with contextlib.closing(played.play()) as finished:
@@ -104,8 +106,8 @@ def described(elo: float | None, low: float | None, high: float | None) -> str:
 class _Climb:
     """The results so far against each rung, and whom to play next."""
 
-    def __init__(self, elos: tuple[int, ...], stops: bool, seed: int) -> None:
-        self._elos, self._stops = np.array(elos), stops
+    def __init__(self, elos: list[int], stops: bool, seed: int) -> None:
+        self._elos, self._stops, self._rung = np.array(elos), stops, 0
         self._points, self._games, self._begun = np.zeros((3, len(elos)))
         self._random = np.random.default_rng(abs(seed))
         self._span = np.arange(elos[0] - _REACH, elos[-1] + _REACH, 10)
@@ -118,12 +120,13 @@ class _Climb:
         """By Thompson sampling: the first games spread over the ladder, and later ones close in."""
         if self._stops and self._games.sum() >= _FEWEST and self._has_enough():
             return None
-        wins = expected(self._span[:, None] - self._elos).clip(1e-12, 1 - 1e-12)
-        fit = np.log(wins) @ self._points + np.log1p(-wins) @ (self._games - self._points)
-        guess = self._span[np.argmax(fit + self._random.gumbel(size=len(fit)))]
-        rung = int(np.abs(self._elos - guess).argmin())
-        self._begun[rung] += 2
-        return rung
+        if self._begun.sum() % BATCH == 0:  # A rung's games fill a batch of its network.
+            wins = expected(self._span[:, None] - self._elos).clip(1e-12, 1 - 1e-12)
+            fit = np.log(wins) @ self._points + np.log1p(-wins) @ (self._games - self._points)
+            guess = self._span[np.argmax(fit + self._random.gumbel(size=len(fit)))]
+            self._rung = int(np.abs(self._elos - guess).argmin())
+        self._begun[self._rung] += 2
+        return self._rung
 
     def _has_enough(self) -> bool:
         """If the games in flight go as expected."""
