@@ -64,6 +64,12 @@ def fitted(rows: list[list], anchor: str) -> list[tuple[np.ndarray, int, str]]:
     return sorted(found, key=lambda row: row[0][0])
 
 
+def smoothed(elos: list[float]) -> list[int]:
+    """Rungs are chosen to be evenly spaced, so a gap's neighbours tell something of it too."""
+    gaps = np.convolve(np.pad(np.diff(elos), 1, "edge"), [0.25, 0.5, 0.25], "valid")
+    return (elos[-1] - np.append(np.cumsum(gaps[::-1])[::-1], 0)).round().astype(int).tolist()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ladder")
@@ -84,8 +90,11 @@ def main() -> None:
             rows += against(ladder, network, options.network_games, options.seed)
     if options.keep:
         options.keep.write_text(json.dumps(rows))
-    for rating, games, name in fitted(rows, options.networks[0]):
+    found = fitted(rows, options.networks[0])
+    for rating, games, name in found:
         print("{:5.0f} ({:.0f} to {:.0f})".format(*rating), f"{games} games: {name}")
+    elos = {name: rating[0] for rating, _, name in found}
+    print("smoothed:", *smoothed([elos[label(rung)] for rung in ladder.rungs]))
 
 
 if __name__ == "__main__":
