@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import jax.numpy as jnp
 from flax import nnx
@@ -15,8 +15,10 @@ from jaxgo.go.rules import Rules
 from jaxgo.go.state import State
 from jaxgo.nets.alphago import with_colour
 from jaxgo.nets.conv import board_conv
+from jaxgo.nets.isotropic import IsotropicConv
 from jaxgo.nets.protocol import Outputs
 
+_Conv = Callable[[int, int, nnx.Rngs, float], Any]  # (inputs, outputs, rngs, gain) -> a layer
 # name -> (the function that makes them, how many there are)
 PLANES: dict[str, tuple[Callable[[State], Array], int]] = {
     "go": (go_planes, 16),
@@ -36,6 +38,8 @@ class Architecture:
         planes: The input: "go" is `features.go_planes`, "zero" is `observe`, and "alphago" is
             `features.alphago_planes` with the mover's colour.
         pooling: Whether every second block sees the whole board, through global pooling.
+        isotropic: Whether a layer has one matrix for a point, one for its four neighbours and one
+            for its four diagonals. The network then gives the same under every symmetry.
     """
 
     size: tuple[int, int] = (9, 9)
@@ -43,6 +47,7 @@ class Architecture:
     channels: int = 32
     planes: Literal["go", "zero", "alphago"] = "go"
     pooling: bool = True
+    isotropic: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "size", Rules(self.size).size)
@@ -69,10 +74,11 @@ class Network(nnx.Module):
     def __init__(self, architecture: Architecture, *, rngs: nnx.Rngs) -> None:
         self.architecture = architecture
         width, blocks = architecture.channels, architecture.blocks
-        self.stem = board_conv(PLANES[architecture.planes][1], width, rngs)
+        conv: _Conv = IsotropicConv if architecture.isotropic else board_conv
+        self.stem = conv(PLANES[architecture.planes][1], width, rngs, 2.0)
         self.blocks = nnx.List(
             [
-                _Block(width, blocks, architecture.pooling and i % 2 == 1, rngs)
+                _Block(conv, width, blocks, architecture.pooling and i % 2 == 1, rngs)
                 for i in range(blocks)
             ]
         )
@@ -110,9 +116,9 @@ class Network(nnx.Module):
 
 
 class _Block(nnx.Module):
-    def __init__(self, width: int, depth: int, pooling: bool, rngs: nnx.Rngs) -> None:
-        self.first = board_conv(width, width, rngs)
-        self.second = board_conv(width, width, rngs, gain=0.5 / depth)
+    def __init__(self, conv: _Conv, width: int, depth: int, pooling: bool, rngs: nnx.Rngs) -> None:
+        self.first = conv(width, width, rngs, 2.0)
+        self.second = conv(width, width, rngs, 0.5 / depth)
         self.pooled = nnx.Linear(2 * width, width, rngs=rngs) if pooling else None
 
     def __call__(self, trunk: Array, on_board: Array | None) -> Array:

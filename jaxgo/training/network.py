@@ -46,12 +46,14 @@ class Residual(Stored):
     channels: int = Field(default=32, ge=1)
     planes: Literal["go", "zero", "alphago"] = "go"
     pooling: bool = True
+    isotropic: bool = False
     normalised: bool = False
 
     def architecture(self, size: tuple[int, int]) -> Any:
         if self.kind == "katago":
             return nets.KataGoArchitecture.nested(self.blocks, self.channels, self.normalised)
-        return nets.Architecture(size, self.blocks, self.channels, self.planes, self.pooling)
+        shape = self.blocks, self.channels, self.planes, self.pooling, self.isotropic
+        return nets.Architecture(size, *shape)
 
 
 class Stack(Stored):

@@ -77,8 +77,9 @@ def warmed_up(rate: optax.Schedule, updates: int, first: float) -> optax.Schedul
 def as_matrix(place: jax.tree_util.KeyPath, weights: Array, dense: bool) -> Any:
     """Which of an array's axes Muon takes for its inputs and its outputs; None for Adam."""
     shape, name = weights.shape, jax.tree_util.keystr(place[-1:], simple=True)
-    if len(shape) == 4:
-        return optax.contrib.MuonDimensionNumbers((0, 1, 2), 3)
+    if len(shape) == 4 or (len(shape) == 3 and name == "kernel" and not dense):
+        *inputs, output = range(len(shape))
+        return optax.contrib.MuonDimensionNumbers(tuple(inputs), output)
     if not dense or len(shape) < 2 or name in ("bias", "scale", "embedding"):
         return None
 
