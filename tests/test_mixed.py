@@ -183,6 +183,12 @@ def test_a_networks_outputs():
 
 
 @pytest.mark.slow
+def test_an_isotropic_networks_outputs():
+    shape = nets.Architecture((7, 7), 2, 4, isotropic=True)
+    assert_same_outputs(nets.Network(shape, rngs=nnx.Rngs(0)), 3)
+
+
+@pytest.mark.slow
 def test_a_katago_networks_outputs(tmp_path):
     assert_same_outputs(nets.load(katago_files.write(tmp_path)), 1)
 

@@ -130,10 +130,12 @@ class _Climb:
 
     def _has_enough(self) -> bool:
         """If the games in flight go as expected."""
-        value = self._estimate().value
+        value, least, most = self._estimate()
+        if self._beyond(value):
+            return most < self._elos[0] or least > self._elos[-1]
         more = (self._begun - self._games) * expected(value - self._elos)
         _, low, high = performance(self._elos, self._points + more, self._begun)
-        return bool(self._beyond(value)) or math.ceil(high) - math.floor(low) <= _WIDTH
+        return math.ceil(high) - math.floor(low) <= _WIDTH
 
     def _estimate(self) -> Estimate:
         return performance(self._elos, self._points, self._games)

@@ -180,7 +180,9 @@ class NetworkModel(Model):
     def flops(self) -> float:
         """The floating-point operations of one forward pass, as XLA counts them."""
         states = jax.eval_shape(jax.vmap(lambda _: new_game(self.rules)), jnp.arange(1))
-        planes = jax.eval_shape(lambda x: protocol.planes_of(self.network(self.params), x), states)
+        planes = jax.eval_shape(
+            lambda params, x: protocol.planes_of(self.network(params), x), self.params, states
+        )
         forward = jax.jit(lambda params, x: protocol.apply(self.network(params), x, self.dtype))
         return float((forward.lower(self.params, planes).cost_analysis() or {}).get("flops", 0))
 

@@ -67,7 +67,7 @@ def test_no_rung_has_changed_its_moves(size):
 
 
 def position(diagram, komi):
-    return jaxgo.from_board(SEVEN.rules, stones(diagram), komi=komi)
+    return jaxgo.from_board(SEVEN.rules, stones(diagram.replace(" ", "")), komi=komi)
 
 
 WALLS = """

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.usefixtures("unoptimised")
     ("kind", "shape", "depth"),
     [
         (nets.Network, nets.Architecture((3, 3), 2, 4), 16),
+        (nets.Network, nets.Architecture((3, 3), 2, 4, isotropic=True), 16),
         (nets.KataGoNetwork, nets.KataGoArchitecture.nested(1, 8), 41),
     ],
 )
