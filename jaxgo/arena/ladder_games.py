@@ -62,7 +62,8 @@ class LadderGames(Pairing):
     def _rank(self, player: Player, key: Array, slots: list[int]) -> tuple[np.ndarray, np.ndarray]:
         if player is not self._rungs:
             return super()._rank(player, key, slots)
-        groups, scores = collections.defaultdict(list), {}
+        groups = collections.defaultdict(list)
+        scores: dict[int, np.ndarray] = {}
         for slot in slots:
             game = self._games[slot]
             groups[self.rung_of(game.fixture.number, game.player(self._colour(slot)))].append(slot)

@@ -18,7 +18,7 @@ from jaxtyping import Float
 from jaxgo.nets.conv import convolve
 
 _RINGS = np.array([[2, 1, 2], [1, 0, 1], [2, 1, 2]])
-_SHARES = np.float32([1, 0.5, 0.5])  # A sum of four then varies as much as one point.
+_SHARES = np.array([1, 0.5, 0.5], np.float32)  # A sum of four then varies as much as one point.
 
 
 class IsotropicConv(nnx.Module):

@@ -21,8 +21,18 @@ from tests.diagrams import stones
 
 SEVEN = arena.ladder(7)
 # Published ratings rest on these. Other terms, weights or moves need a new version of the ladder.
-TERMS = {}
-MOVES = {}
+TERMS = {
+    "7x7-v1": "986b55004aba",
+    "9x9-v1": "1d39208dbce8",
+    "13x13-v1": "6e4484153a4e",
+    "19x19-v1": "bf6d4efefc12",
+}
+MOVES = {
+    "7x7-v1": "3c135fca7212",
+    "9x9-v1": "01aadf51f74f",
+    "13x13-v1": "101c18064940",
+    "19x19-v1": "c9beabd0557e",
+}
 
 
 def digest(*facts):
