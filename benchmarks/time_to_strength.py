@@ -1,44 +1,49 @@
-"""The CPU time that a recipe needs until its raw policy wins a share of its evaluation games.
+"""The CPU time of a whole `jaxgo train` from an empty cache, and its raw policy's rating.
 
-The learning rate is held constant, so that no run is favoured by where its schedule ends. Compiling
-and evaluating are not counted. Run it on one core.
+taskset -c 0 python benchmarks/time_to_strength.py RECIPE [--set KEY=VALUE ...] [--checkout FOLDER]
+
+With a checkout, that version of jaxgo trains in place of the installed one.
 """
 
 import argparse
-import time
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
-import jax
+from jaxgo import arena
+from jaxgo._cache import keeping_compilations
+from jaxgo.players.spec import board_of
 
-from jaxgo.training import methods
-from jaxgo.training.run.program import Program, on_this_host
+
+def train(arguments: list[str], folder: str, checkout: Path | None) -> float:
+    variables = os.environ | {"XDG_CACHE_HOME": folder}
+    variables.pop("JAX_COMPILATION_CACHE_DIR", None)
+    if checkout:
+        variables["PYTHONPATH"] = str(checkout.resolve())
+    command, start = [sys.executable, "-m", "jaxgo", "train", *arguments], sum(os.times()[2:4])
+    subprocess.run(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, check=True)
+    return sum(os.times()[2:4]) - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipe")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--share", type=float, default=0.15)
-    parser.add_argument("--most-seconds", type=float, default=1800)
+    parser.add_argument("--set", nargs="+", default=[])
+    parser.add_argument("--checkout", type=Path)
+    parser.add_argument("--out", type=Path, help="a new folder, to keep the run in")
+    parser.add_argument("--games", type=int, default=384, help="for the rating")
     options = parser.parse_args()
-
-    rate = methods.trainer_for(options.recipe).recipe.learning.rate
-    changes = [f"seed={options.seed}", f"learning.final_rate={rate}"]
-    trainer = methods.trainer_for(options.recipe, changes)
-    program = Program(trainer)
-    state = program.init(None)
-    step = program.step.lower(state, None).compile()
-    seconds, share, due = 0.0, 0.0, 40.0
-    while share < options.share and seconds < options.most_seconds:
-        began = time.process_time()
-        state, metrics = jax.block_until_ready(step(state, None))
-        seconds += time.process_time() - began
-        if seconds >= min(due, options.most_seconds):
-            due = 1.15 * seconds
-            key = jax.random.key(int(state.iteration))
-            measured = trainer.evaluate(key, on_this_host(state.params), None)
-            share = next(value for name, value in measured.items() if name.startswith("win_rate"))
-            print(f"{seconds:5.0f} s {metrics['games']:6.0f} games: wins {share:.1%}", flush=True)
-    print(f"{'reached' if share >= options.share else 'not reached'} in {seconds:.0f} s")
+    with tempfile.TemporaryDirectory() as folder, keeping_compilations():
+        out = (options.out or Path(folder, "run")).resolve()
+        changes = [f"--set={change}" for change in options.set]
+        seconds = train([options.recipe, f"--out={out}", *changes], folder, options.checkout)
+        player = f"{out / 'weights.safetensors'}:simulations=0"
+        rating = arena.rate(player, "{}x{}".format(*board_of(player)), options.games)
+    found = {"recipe": options.recipe, "set": options.set, "seconds": round(seconds)}
+    print(json.dumps(found | {"elo": rating.elo, "elo_interval": rating.elo_interval}))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Any network as a trainer's model: the recipe's own, a stored one, or the caller's."""
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -26,7 +27,7 @@ from jaxgo.nets.weights import blank, load_alphago
 from jaxgo.training.data.batch import Batch, transformed
 from jaxgo.training.losses import Objective
 from jaxgo.training.optimiser import optimiser
-from jaxgo.training.recipe import Dtype, Section
+from jaxgo.training.recipe import Dtype, Section, Table
 from jaxgo.training.run.divergence import root_mean_square
 from jaxgo.training.trainer import DEVICES, Given, Mean, Metrics, Model, Source, Trainer
 
@@ -48,6 +49,14 @@ class Residual(Stored):
     pooling: bool = True
     isotropic: bool = False
     normalised: bool = False
+
+    def derived(self) -> Table:
+        """Trained weights bring their kind of layer."""
+        is_isotropic = False
+        with contextlib.suppress(OSError, ValueError):  # A resumed run needs no such file.
+            if self.start_from and self.kind == "resnet":
+                is_isotropic = _is_isotropic(nets.load(local_copy(self.start_from)))
+        return {"network.isotropic": is_isotropic}
 
     def architecture(self, size: tuple[int, int]) -> Any:
         if self.kind == "katago":
@@ -79,7 +88,7 @@ class NetworkModel(Model):
     def __init__(self, recipe: Any, network: nnx.Module) -> None:
         """The recipe has `game`, `network.dtype` and `learning`."""
         self.rules, self.dtype = recipe.game.rules, recipe.network.dtype
-        self.symmetries = recipe.learning.symmetries
+        self.symmetries = recipe.learning.symmetries and not _is_isotropic(network)
         self._steps = recipe.iterations * recipe.learning.updates
         network = nnx.merge(*protocol.split(network), copy=True)
         vars(network).pop("largest_komi", None)  # It is about to learn others.
@@ -294,6 +303,10 @@ def objective_for(given: Given, own: Objective) -> Objective:
         return total + added, metrics | {"extra_loss": added}
 
     return objective
+
+
+def _is_isotropic(network: nnx.Module) -> bool:
+    return isinstance(network, nets.Network) and network.architecture.isotropic
 
 
 def _scalar(name: str, value: Any) -> Array:

@@ -72,7 +72,7 @@ class Recipe(Section):
     def derived(self) -> Table:
         """The defaults that follow from other settings, so that changing one keeps it sound."""
         learning: Any = getattr(self, "learning", None)
-        defaults: Table = {}
+        defaults: Table = getattr(getattr(self, "network", None), "derived", dict)()
         if hasattr(learning, "warm_up"):
             defaults[_WARM_UP] = learning.usual_warm_up(self.iterations * learning.updates)
         if hasattr(learning, "final_rate"):
@@ -201,6 +201,8 @@ def merged(*tables: Table) -> Table:
     for table in tables:
         if "game.size" in table and "game.sizes" in whole:
             whole |= {"game.sizes": [], "game.shares": []}
+        if table.get("network.start_from") not in (None, "", whole.get("network.start_from")):
+            whole.pop("network.isotropic", None)
         whole = {k: v for k, v in whole.items() if not is_unsound(k, number(whole, k), table)}
         whole |= table
     return whole

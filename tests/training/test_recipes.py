@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 from jaxgo import nets, training
 from jaxgo.training import methods, optimiser, recipe
@@ -125,6 +126,19 @@ def test_trained_weights_wait_for_the_buffer_to_fill():
 
     start = "network.start_from=selfplay-9x9"
     assert (wait(), wait(start), wait(start, "selfplay.learn_after=0")) == (0, 5, 0)
+
+
+def test_trained_weights_bring_their_kind_of_layer(tmp_path):
+    def model(name, *changes):
+        return methods.trainer_for(name, changes).model
+
+    new = model("7x7")
+    nets.save(nets.Network(new.architecture, rngs=nnx.Rngs(0)), file := tmp_path / "w.safetensors")
+    plain = model("9x9-cpu", "network.start_from=selfplay-9x9")
+    assert (plain.architecture.isotropic, plain.symmetries) == (False, True)
+    assert (new.architecture.isotropic, new.symmetries) == (True, False)
+    shape = "network.blocks=3", "network.channels=24"
+    assert model("9x9-gpu", *shape, f"network.start_from={file}").architecture.isotropic
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
