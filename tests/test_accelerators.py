@@ -30,7 +30,8 @@ def games(size, ko="positional", batch=1024):
 
 
 def lowered(platform, function, *arguments):
-    return jax.jit(function).trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
+    jitted = function if hasattr(function, "trace") else jax.jit(function)
+    return jitted.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
 
 
 def census(program):

@@ -73,6 +73,8 @@ def test_what_katago_answers_is_answered_alike():
             "initialStones": [["W", "A1"], ["B", "A2"], ["B", "B1"], ["W", "A3"], ["W", "B2"]]
         },
         "ko": {"moves": ko},
+        "capped": {"overrideSettings": {"maxPlayouts": 5}, "moves": [["B", "pss"]]},
+        "first": {"initialPlayer": "W", "moves": [["B", "C3"]], "analyzeTurns": [0]},
     }
     settings = {"reportAnalysisWinratesAs": "white", "maxVisits": "7", "numSearchThreads": "4"}
     found = {
@@ -83,6 +85,9 @@ def test_what_katago_answers_is_answered_alike():
     assert plain["scoreLead"] > 0 > max(spelt["scoreLead"], default["scoreLead"])
     assert np.flatnonzero(np.array(found["photo"]["policy"]) < 0).tolist() == [10, 12, 15, 16, 21]
     assert found["ko"]["policy"][1] == -1
+    assert found["capped"]["rootInfo"]["visits"] == 5
+    assert found["first"]["rootInfo"]["currentPlayer"] == "W"
+    assert len(replies({"analyzeTurns": [0, 0]})) == 1
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,8 @@ def choose(
         return point
 
     is_hopeless = ending.lead < 0 and thought.win_rate < _HOPELESS
+    if may_waste and ending.is_invaded and ending.can_spare:
+        wants_pass = False  # Far ahead, a policy would pass until its groups had died.
     if may_waste and ending.is_closed and (wasted := ending.wasted(is_hopeless))[point]:
         point = next(best(ending.safe(~wasted)), passing)
     is_over = ending.is_closed and view.pass_would_end
@@ -92,6 +94,9 @@ class Ending:
         self._counted = counted = count(state, "network")
         self._view, self._colour, self._effects = view, int(view.to_play), effects(state)
         self.lead, self.is_closed = counted.score * self._colour, counted.settled
+        self._side, last = counted.territory.ravel() * self._colour, view.last_move
+        self.is_invaded = 0 <= last < self._side.size and self._side[last] > 0
+        self.can_spare = not 0 <= self.lead <= 1  # a point
         standing = count(state, dead=np.zeros_like(counted.dead)).score * self._colour
         by_area = state.rules.scoring == "area"
         self._needs_captures = by_area and self.lead >= 0 and standing < min(self.lead, 0.1)
@@ -123,10 +128,9 @@ class Ending:
 
     def wasted(self, is_hopeless: bool) -> np.ndarray:
         """Where a stone would lose a point of a count by territory, for nothing."""
-        side, last = self._counted.territory.ravel() * self._colour, self._view.last_move
-        was_invaded = 0 <= last < len(side) and side[last] > 0
-        may_invade = self.lead <= 0 and not is_hopeless
-        return np.where(side > 0, ~(self.defences() | was_invaded), (side < 0) & (not may_invade))
+        side, may_invade = self._side, self.lead <= 0 and not is_hopeless
+        is_needed = self.defences() | self.is_invaded
+        return np.where(side > 0, ~is_needed, (side < 0) & (not may_invade))
 
     def defences(self) -> np.ndarray:
         """The liberties of chains that are short of them, if a point can be spared."""
@@ -135,4 +139,4 @@ class Ending:
         weak &= self._effects.liberties.reshape(stones.shape) <= 2
         last = (np.arange(stones.size) == self._view.last_move).reshape(stones.shape)
         weak &= scipy.ndimage.binary_propagation(last & (stones == -self._colour), mask=weak)
-        return scipy.ndimage.binary_dilation(weak).ravel() & (not 0 <= self.lead <= 1)
+        return scipy.ndimage.binary_dilation(weak).ravel() & self.can_spare

@@ -221,7 +221,7 @@ def _time_left(session: Session, colour: str, time: str, stones: str) -> None:
 
 @_command
 def _final_score(session: Session) -> str:
-    return result_by_count(session.count().score)
+    return result_by_count(session.count().lead)
 
 
 @_command

@@ -126,23 +126,34 @@ class Session:
         from jaxgo.territory import count
 
         if not self._counted or self._counted[0] != self.game:
-            (state, view, _), said = self.game.board(), {}
-            if (record := self._record) and record.territory is not None:
-                end = Transcript.of(record, self.game.rules, 0).without_move_limit().board()
-                if np.array_equal(end.view.stones, view.stones):
-                    said = {"marks": record.territory, "result": record.result}
-            self._counted = self.game, count(state, **said)  # type: ignore[arg-type]
+            record, said = self._record, {}
+            if record and (marks := self._marks()) is not None:
+                said = {"marks": marks, "result": record.result}
+            self._counted = self.game, count(self.game.board().state, **said)  # type: ignore[arg-type]
         return self._counted[1]
 
     def to_sgf(self) -> str:
         """Under rules that allow its moves. One that was counted or resigned has its result."""
-        game, result = self.game, None
+        game, record, result = self.game, self._record, None
         is_counted = self._counted and self._counted[0] == game
-        if is_counted or (len(game.moves) > 1 and game.board().view.end):
-            result = result_by_count(self.count().score)
+        is_recorded = record and Transcript.of(record, game.rules, 0).moves == game.moves
+        if record and is_recorded and record.result and record.margin is None:
+            result = record.result  # a resignation, or a loss on time
+        elif is_counted or (len(game.moves) > 1 and game.board().view.end):
+            result = result_by_count(self.count().lead)
         elif self._resigned and self._resigned[0] == game:
             result = f"{letter(-self._resigned[1])}+R"
-        return game.replace(rules=dataclasses.replace(game.rules, **self._leniency)).to_sgf(result)
+        elif record and is_recorded and record.komi == game.komi:
+            result = record.result
+        lenient = game.replace(rules=dataclasses.replace(game.rules, **self._leniency))
+        return lenient.to_sgf(result, territory=self._marks())
+
+    def _marks(self) -> np.ndarray | None:
+        if not (record := self._record) or record.territory is None:
+            return None
+        end = Transcript.of(record, self.game.rules, 0).without_move_limit().board()
+        is_same = np.array_equal(end.view.stones, self.game.board().view.stones)
+        return record.territory if is_same else None
 
     def _set(self, game: Transcript) -> None:
         game, stated = game.without_move_limit(), self.stated

@@ -38,7 +38,7 @@ class Job:
         return {"id": self.query.id, "turnNumber": self.turn, "isDuringSearch": is_during_search}
 
     def state(self) -> State:
-        return self.game.before(self.turn).open_board().state
+        return self.query.at(self.game, self.turn).open_board().state
 
     def is_like(self, other: "Job") -> bool:
         """Whether the two can be searched together, and neither should be done sooner."""
@@ -48,7 +48,7 @@ class Job:
     def replies(self, thoughts: Iterator[Thought], human: Any) -> Iterator[Reply | None]:
         """Each step is a moment's work, and may give a report. The last gives the final reply."""
         query = self.query
-        writer = _Writer(query, self.game.before(self.turn), human)
+        writer = _Writer(query, query.at(self.game, self.turn), human)
         limit = Limit(seconds=query.override_settings.max_time, stop=lambda: self.is_stopped)
         is_due = every(query.report_during_search_every or math.inf)
         for number, thought in enumerate(within(limit, thoughts)):

@@ -49,6 +49,7 @@ class Settings(_Fields):
     report_analysis_winrates_as: Viewer = "SIDETOMOVE"
     max_time: float = Field(default=1e20, ge=0)
     max_visits: int | None = Field(default=None, ge=1)
+    max_playouts: int | None = Field(default=None, ge=1)
     human_profile: str = Field(default="", alias="humanSLProfile")
     # KaTrain sends these two. They change nothing here.
     wide_root_noise: float = 0
@@ -120,8 +121,6 @@ class Query(_Fields):
         komi = next(each for each in (self.komi, komi, usual) if each is not None)
         game = Transcript(rules, komi, setup, steps=_placed(rules, "moves", self.moves))
         game = game.with_shown_handicap().without_move_limit()
-        if self.initial_player and not self.moves:
-            game = game.turned(self.initial_player)
         return _checked(_with_captures(game))
 
     def turns(self) -> list[tuple[int, int]]:
@@ -131,7 +130,17 @@ class Query(_Fields):
             raise Refusal("analyzeTurns", f"Invalid turn number: {bad[0]}")
         if self.priorities is not None and len(self.priorities) != len(turns):
             raise Refusal("priorities", "There must be one for each of analyzeTurns")
-        return list(zip(turns, self.priorities or [self.priority] * len(turns), strict=True))
+        priorities = self.priorities or [self.priority] * len(turns)
+        return list(dict(zip(turns, priorities, strict=True)).items())
+
+    def visits(self, usual: int) -> int:
+        asked = self.max_visits or self.override_settings.max_visits or usual
+        return min(asked, self.override_settings.max_playouts or asked)
+
+    def at(self, game: Transcript, turn: int) -> Transcript:
+        """The game after so many moves."""
+        before = game.before(turn)
+        return before.turned(self.initial_player) if self.initial_player and not turn else before
 
     def bans(self, rules: Rules) -> np.ndarray | None:
         lists = []
@@ -183,6 +192,6 @@ def _move(rules: Rules, field: str, name: str) -> int:
     if pair and int(pair[1]) < rules.cols and int(pair[2]) < rules.rows:
         return int(pair[2]) * rules.cols + int(pair[1])
     try:
-        return parse_move(rules, name[:20])
+        return parse_move(rules, "pass" if name.lower() == "pss" else name[:20])
     except ValueError:
         raise Refusal(field, f"Could not parse board location: {name:.20}") from None

@@ -140,7 +140,7 @@ class _Server:
         bans = query.bans(game.rules)
         for field in query.unused():
             self._send({"id": query.id, "field": field, "warning": "jaxgo ignores this field"})
-        visits = query.max_visits or query.override_settings.max_visits or self._visits
+        visits = query.visits(self._visits)
         for turn, priority in turns:
             # KataGo counts the root's own evaluation as a visit.
             job = Job(query, game, turn, priority, bans, max(visits - 1, 1))

@@ -45,6 +45,7 @@ class Count:
         neutral: bool[rows, cols], the points that are nobody's once the dead stones are off.
         source: Who chose the dead stones: "marks", "agreed", or the method's name.
         closing: The moves that were added before counting, in turn: dame, and connections.
+        ended: Whether the game is over, and so counts as it stands even with an open border.
     """
 
     score: float
@@ -57,12 +58,18 @@ class Count:
     neutral: Bool[np.ndarray, "rows cols"]
     source: str
     closing: tuple[int, ...] = ()
+    ended: bool = False
     _by_method: Callable[[], "Count"] | None = dataclasses.field(default=None, repr=False)
 
     @functools.cached_property
     def judged(self) -> "Count | None":
         """The method's own count, if the players chose the dead stones. It is made on first use."""
         return self._by_method() if self._by_method else None
+
+    @property
+    def lead(self) -> float:
+        """The result: `score`, or in an open game that is not over, `estimate` to a whole point."""
+        return self.score if self.settled or self.ended else round(self.estimate, 0)
 
     @property
     def uncertain(self) -> bool:
@@ -193,9 +200,8 @@ def _as_it_stands(state: State, method: str, weights: methods.Weights) -> Count:
     dame = _dame(stones * ~dead, (area == 0) | disputed)
     settled = bool(regions.is_settled(np.where(disputed, 0, area)[None] | dame[None])[0])
     estimate = float(score if settled else owner.sum() - owed)
-    return Count(
-        float(score), dead, doubtful, territory, owner, settled, estimate, area == 0, method
-    )
+    found = dead, doubtful, territory, owner, settled, estimate, area == 0
+    return Count(float(score), *found, method, ended=bool(state.end))
 
 
 def _dame(alive: np.ndarray, nobodys: np.ndarray) -> np.ndarray:

@@ -20,6 +20,10 @@ from jaxgo.sgf.terms import is_on_komi, is_on_rules
 from jaxgo.territory import cooperative, counting, methods, regions
 from jaxgo.territory.counting import Count
 
+_OPEN = (
+    "the game looks unfinished, so this is an estimate",
+    "the game looks unfinished, but it has ended, so it is counted as it stands",
+)
 _COLOURS = {"black": BLACK, "white": WHITE}
 
 
@@ -75,7 +79,7 @@ def row(scored: Scored, rules: str | None, komi: float | None) -> dict[str, Any]
         ),
         illegal and f"move {illegal} is illegal ({reason})",
         komi is None and record.komi is None and "no komi is given, so it is counted as 0",
-        count and not count.settled and "the game looks unfinished, so this is an estimate",
+        count and not count.settled and _OPEN[count.ended],
         not count and "it is unfinished, or the methods differ and none gives the recorded margin",
     ]
     warnings = {"warnings": list(filter(None, notes))}
@@ -217,8 +221,4 @@ def _shades(scored: Scored) -> np.ndarray:
 
 
 def _headline(count: Count) -> str:
-    return _result(count.score) if count.settled else f"about {_result(count.estimate, 0)}"
-
-
-def _result(lead: float, digits: int = 3) -> str:
-    return lead_name(round(lead, digits), "Draw")
+    return "about " * (not (count.settled or count.ended)) + lead_name(round(count.lead, 3), "Draw")

@@ -144,13 +144,15 @@ def _legal(logits: Array, batch: Batch) -> Array:
 
 
 def _allowed(batch: Batch) -> Array:
-    return jnp.where(batch.legal, batch.policy, 0)
+    return jnp.where(*_pair(batch.legal, batch, "policy"), 0)
 
 
 def _pair(head: Any, batch: Batch, name: str) -> tuple[Array, Array]:
     if head is None or getattr(batch, name) is None:
         raise ValueError(f"the {'network' if head is None else 'batch'} has no {name} for its loss")
-    return head, getattr(batch, name)
+    if (found := jnp.shape(target := getattr(batch, name))) != head.shape:
+        raise ValueError(f"the batch's {name} must have shape {head.shape}, not {found}")
+    return head, target
 
 
 def _points(batch: Batch) -> Array:

@@ -250,7 +250,8 @@ def _explained(kind: Any, fault: Any, prefix: str) -> str:
     inner = {name: getattr(field.annotation, "model_fields", ()) for name, field in fields.items()}
     near = [f"{section}.{key}" for section, keys in inner.items() if key in keys]
     near = near or difflib.get_close_matches(key, fields, 1)
-    hint = f"did you mean {near[0]}?" if near else f"the keys are {', '.join(fields)}"
+    guesses = " or ".join(reversed(near))
+    hint = f"did you mean {guesses}?" if near else f"the keys are {', '.join(fields)}"
     return f"unknown recipe key {name}: {hint}"
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import json
 import random
 
@@ -22,10 +23,11 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def agree(start, client, capsys, monkeypatch):  # noqa: F811
+def agree(start, client, capsys, monkeypatch, tmp_path_factory):  # noqa: F811
     """Sends files through every door, and tallies what kinds of game they were."""
     monkeypatch.setattr("jaxgo.cli._main.keeping_compilations", contextlib.nullcontext)
-    engine = start(rules=None)
+    engine, folder = start(rules=None), tmp_path_factory.mktemp("copies")
+    copies = (folder / f"{number}.sgf" for number in itertools.count())
 
     def check(path):
         with pytest.raises(SystemExit, match=r"^0$"):
@@ -54,6 +56,8 @@ def agree(start, client, capsys, monkeypatch):  # noqa: F811
             moves = zip(record.colours.tolist(), record.moves.tolist(), strict=True)
             plays = [f"play {letter(c)} {jaxgo.move_name(rules, move)}" for c, move in moves]
             results["play"] = engine(f"loadsgf {path} 1", *plays, "final_score")
+        engine(f"loadsgf {path}", "final_score", f"printsgf {(copy := next(copies))}")
+        results["printsgf"] = engine(f"loadsgf {copy}", "final_score")
         assert results == dict.fromkeys(results, result_by_count(row["score"])), path
         kinds = {"dead": dead, "dame": row.get("closing"), "handicap": record.handicap}
         return [kind for kind, is_so in (kinds | {"marks": text}).items() if is_so]
@@ -97,6 +101,26 @@ def test_gnugos_games(agree, gnugo, tmp_path):
             sgf.write(tmp_path / f"{seed}-{form}.sgf", sgf.from_moves(rules, line, **terms))
     kinds = agree(sorted(tmp_path.glob("*.sgf")))
     assert min(kinds[kind] for kind in ("dead", "dame", "handicap", "marks")) >= 2, kinds
+
+
+@pytest.mark.parametrize("passes", ["", ";B[];W[]"])
+def test_a_game_with_open_borders(passes, start, tmp_path, capsys, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("jaxgo.cli._main.keeping_compilations", contextlib.nullcontext)
+    path, engine = tmp_path / "open.sgf", start(rules=None)
+    path.write_text(f"(;SZ[9]KM[0.5]RU[Chinese]RE[B+R];B[ee];W[cg];B[gg];W[cc]{passes})")
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(["score", str(path), "--json"])
+    row = json.loads(capsys.readouterr().out)
+    result = engine(f"loadsgf {path}", "final_score")
+    assert row["result"] == (result if passes else f"about {result}") and not row["settled"]
+    assert (result == "W+0.5") == bool(passes) and "RE[B+R]" in engine("printsgf")
+
+
+def test_a_saved_game_keeps_marks_that_the_scorer_would_not_make(start, tmp_path):  # noqa: F811
+    path, engine = tmp_path / "marked.sgf", start(rules=None)
+    path.write_text("(;SZ[5]KM[0.5]RU[Chinese]AB[ca:ce]AW[da:de];B[];W[]TW[aa:ce][ea:ee])")
+    assert engine(f"loadsgf {path}", "final_score") == "W+25.5"
+    assert (engine.record().territory == sgf.read(path)[0].territory).all()
 
 
 @pytest.mark.long

@@ -37,6 +37,14 @@ def test_any_player_is_kept_from_filling_its_territory(start, register):  # noqa
     assert engine("genmove b") == "pass"
 
 
+@pytest.mark.parametrize(("komi", "passes"), [(-20, False), (None, True)])
+def test_a_policy_answers_an_invasion_if_it_can_spare_a_point(start, register, komi, passes):  # noqa: F811
+    engine = japanese(start, register(lambda states: ranking(states, 1, 0.9)), 0)
+    engine.draw(CLOSE)
+    lead = float(engine("play w A5", "final_score").replace("B+", "").replace("W+", "-"))
+    assert (engine(f"komi {komi or lead - 0.5}", "genmove b") == "pass") == passes
+
+
 def test_white_plays_against_a_large_handicap(start, register):  # noqa: F811
     engine = japanese(start, register(lambda states: ranking(states, 1, 0.01)), 0.5)
     assert engine("fixed_handicap 9", "genmove w") != "pass"

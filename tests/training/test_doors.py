@@ -14,9 +14,11 @@ import pytest
 
 import jaxgo
 from jaxgo import nets, sgf
+from jaxgo.training import losses, methods, recipe
 from jaxgo.training.data.memory import Layout
 from jaxgo.training.run import checkpoints, folder, loop
 from jaxgo.training.run.program import Program
+from jaxgo.training.trainer import Given
 from tests.diagrams import same
 from tests.processes import run
 from tests.training import doors
@@ -139,12 +141,19 @@ def test_a_run_that_is_killed_resumes_bit_for_bit(tmp_path, devices):
     [
         ({"actor": None}, "another actor"),
         ({"objective": None}, "another objective"),
+        ({"optimiser": optax.sgd(0.1)}, "another optimiser"),
         ({"name": "second try"}, "another name"),
     ],
 )
 def test_it_does_not_resume_without_a_part(whole, change, message):
     with pytest.raises(ValueError, match=message):
         doors.train(whole[0].folder, **change)
+
+
+def test_accumulated_steps_are_told_the_loss():
+    rule = optax.MultiSteps(optax.chain(optax.sgd(1), optax.contrib.reduce_on_plateau()), 3)
+    program = Program(methods.trainer_of(recipe.read(TINY), {}, Given(optimiser=rule)))
+    assert "loss" in jax.eval_shape(program.step, program.blank_state(), None)[1]
 
 
 @pytest.mark.parametrize(
@@ -167,6 +176,10 @@ def test_a_wrong_callback_gets_one_line(whole, tmp_path, callback, message):
         ({"objective": lambda *_: 0.0}, r"must return \(loss, a dict of metrics\)"),
         ({"objective": lambda x, *_: (0.0, {"mine": x.value})}, r"mine must be a scalar.*\(8,\)"),
         ({"objective": lambda *_: (0.0, {"games": 1})}, "metric 'games' of its own"),
+        (
+            {"objective": lambda x, b, _: losses.standard(x, b._replace(value=b.value[:, None]))},
+            r"value must have shape \(8,\), not \(8, 1\)",
+        ),
         ({"actor": None, "memory": 1}, "memory is for an actor"),
     ],
 )

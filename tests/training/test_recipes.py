@@ -15,7 +15,7 @@ from tests.training.runs import TINY
     ("change", "message"),
     [
         ("selfplay.simulation=3", "selfplay.simulation: did you mean simulations"),
-        ("simulations=8", "did you mean selfplay.simulations"),
+        ("simulations=8", "did you mean selfplay.simulations or evaluation"),
         ("self_play.games=3", "did you mean selfplay"),
         ("selfplay.games=0", "at least 1"),
         ("selfplay.games=1.5", "a whole number"),

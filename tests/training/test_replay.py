@@ -148,6 +148,15 @@ def test_games_become_records(played):
     ]
 
 
+def test_the_record_of_a_games_later_part_gives_its_result_by_territory():
+    rules = jaxgo.Rules.named("japanese", 3, max_moves=12)
+    start = functools.reduce(jaxgo.play, (3, 6, 7), jaxgo.new_game(rules, 0.5))
+    assert start.prisoners.tolist() == [1, 0]
+    games = play(KEY, play(KEY, jax.tree.map(lambda x: jnp.stack([x] * 3), start)).last)
+    counted = [record for record in games.records() if record.margin is not None]
+    assert counted and all(jaxgo.score(each.state()) == each.margin for each in counted)
+
+
 def test_an_illegal_move_loses_and_an_early_pass_is_replaced():
     def stubborn(evaluate, params, key, states, move):
         moves = jnp.full(len(KOMIS), move)

@@ -141,6 +141,8 @@ class Replay(NamedTuple):
         """
         if operator.index(size) < 1 or operator.index(horizon) < 0:
             raise ValueError(f"expected size >= 1 and horizon >= 0, not {size} and {horizon}")
+        if not isinstance(value_lambda, Array) and not 0 <= value_lambda <= 1:
+            raise ValueError(f"value_lambda must be from 0 to 1, not {value_lambda}")
         places = sample(tickets(self), key, size)
         batch = for_users(batch_at(self, places, horizon, value_lambda))
         priority = jnp.where(batch.weight > 0, self.priority.ravel()[batch.places], 1)

@@ -92,11 +92,12 @@ def _record(game: Trajectory, seen: tuple[np.ndarray, ...]) -> sgf.Record:
     result = float(game.scores[-1] * colours[-1]) if game.ends[-1] else None
     if moves[-1] not in np.flatnonzero(legal[-1]):
         moves, result = moves[:-1], "W+F" if colours[-1] > 0 else "B+F"  # type: ignore[assignment]
+    black, white = states.prisoners[0].tolist()  # SGF cannot set those up.
     return sgf.from_moves(
         states.rules,
         zip(colours, moves, strict=False),
         size=tuple(sizes[0].tolist()) if states.rules.mixed else None,
-        komi=float(states.komi[0]),
+        komi=float(states.komi[0]) + (white - black) * (states.rules.scoring == "territory"),
         stones=boards[0],
         handicap=int(states.handicap[0]),
         to_play=colours[0],

@@ -4,6 +4,8 @@ import dataclasses
 import importlib
 from typing import Any
 
+import optax
+
 from jaxgo.training import recipe
 from jaxgo.training.trainer import Given, Optimiser, Trainer
 
@@ -43,8 +45,10 @@ def trainer_of(table: recipe.Table, stored: recipe.Table, given: Given = NOTHING
     module = module_of(table.get("method", "alphazero"), given)
     trainer = module.trainer(recipe.checked(module.Recipe, table, stored), given)
     changes: dict[str, Any] = {"given": given, "replaced": [*trainer.replaced]}
-    if given.optimiser is not None:
-        changes["optimiser"] = Optimiser(given.optimiser)
+    if (rule := given.optimiser) is not None:
+        if isinstance(rule, optax.MultiSteps):  # It takes the loss too, but does not say so.
+            rule = optax.GradientTransformationExtraArgs(rule.init, rule.update)
+        changes["optimiser"] = Optimiser(rule)
         changes["replaced"] += [f"learning.{key}" for key in _OF_OPTIMISER]
     if given.objective is not None:
         changes["blind_losses"] = {}  # Nothing is known of its scale.

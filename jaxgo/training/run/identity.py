@@ -2,7 +2,7 @@
 
 Arrays are known by their shapes or hashes. A network and a `loss` are tried on a few fixed
 positions, which catches most slips and proves nothing. Of an optimiser, an objective and an actor,
-only that one was given is known. The caller's `name` stands for all that this misses.
+only the shapes of any state are known. The caller's `name` stands for all that this misses.
 """
 
 import dataclasses
@@ -101,12 +101,18 @@ def _change(old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
 def _marks(trainer: Trainer) -> dict[str, Any]:
     given, marks = trainer.given, {}
     network, loss, starts = given.network, given.loss, given.starts
+    model: Any = trainer.model
+    # A checkpoint notices an array that it lacks, but not one that is left over.
+    kept = {"memory": given.memory}
+    if given.optimiser is not None:
+        weights = model.weights(jax.eval_shape(model.init, jax.random.key(0)))
+        kept["optimiser"] = jax.eval_shape(given.optimiser.init, weights)
     for part in ("optimiser", "objective", "actor", "memory"):
         if (value := getattr(given, part)) is not None:
-            marks[part] = _mark(getattr(value, "__name__", "one"), {}, ())
+            count = {"the number of its arrays": len(jax.tree.leaves(kept.get(part)))}
+            marks[part] = _mark(getattr(value, "__name__", "one"), count, ())
     if given.name is not None:
         marks["name"] = _mark(repr(given.name), {"it": repr(given.name)}, ())
-    model: Any = trainer.model
     horizon = getattr(trainer.recipe.learning, "horizon", 0)
     if network is not None or loss is not None:
         with jax.default_matmul_precision("highest"):

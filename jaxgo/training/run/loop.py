@@ -185,7 +185,7 @@ class _Loop:
             # By way of the host: tied to one device, they could not be combined with the memory.
             params = jax.tree.map(jnp.array, jax.device_get(self._snapshot().params))
             network, before = self._trainer.model.module(params), jax.tree.flatten(memory)
-            run = Run(network, list(self._rows), self._folder, memory)
+            run = Run(network, [*map(dict, self._rows)], self._folder, memory)
             answer, state = callback(run), self.state
             if not _is_flag(answer):
                 raise ValueError(
@@ -245,11 +245,11 @@ class _Loop:
         self.state, self.iteration, self._owes_callback = state, iteration, has_callback
         if self._log:
             row = {k: x for k, x in row.items() if k not in ("finite", "exploded", "large")}
+            row |= {name: round(x * iteration) for name, x in self._trainer.cost().items() if x}
             if evaluates and self._is_evaluated(iteration):
                 key = jax.random.fold_in(self._program.key(2), iteration)
                 paused = time.monotonic()
                 row |= self._trainer.evaluate(key, *on_this_host((state.playing, self._data)))
-                row |= {name: round(x * iteration) for name, x in self._trainer.cost().items() if x}
                 self._began += time.monotonic() - paused  # Rating a run is no part of its cost.
                 self._log.confirm()
                 games = self._trainer.source.records(on_this_host(state))
