@@ -8,6 +8,7 @@ rate of 0.001. A line of JSON gives the CPU time, with compiling but without the
 """
 
 import dataclasses
+import functools
 import json
 import time
 from typing import Any
@@ -69,6 +70,7 @@ class Tower(linen.Module):
         return linen.Dense(GO.num_actions)(head(trunk, 2)), jnp.tanh(value[:, 0])
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1))
 def self_play(how: Settings, tower: Tower, weights: Any, key: Array) -> list[Array]:
     """Planes, policies and results, and whether each position's game ended."""
     each = jnp.arange(how.games)
@@ -103,26 +105,30 @@ def self_play(how: Settings, tower: Tower, weights: Any, key: Array) -> list[Arr
     return [lax.collapse(x, 0, 2) for x in (planes, policies, results, ended)]
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def update(how: Settings, tower: Tower, state: Any, data: list[Array], rows: Array) -> Any:
+    (weights, moments), (planes, policy, result, ended) = state, (x[rows] for x in data)
+
+    def loss(params: Any) -> tuple[Array, Any]:
+        (logits, value), statistics = tower.apply(
+            weights | {"params": params}, planes, learns=True, mutable=["batch_stats"]
+        )
+        errors = optax.softmax_cross_entropy(logits, policy)
+        return (errors + ended * optax.l2_loss(value, result)).mean(), statistics
+
+    slopes, statistics = jax.grad(loss, has_aux=True)(weights["params"])
+    changes, moments = optax.adam(how.rate).update(slopes, moments)
+    return statistics | {"params": optax.apply_updates(weights["params"], changes)}, moments
+
+
 def iteration(how: Settings, tower: Tower, state: Any, key: Array) -> Any:
-    def update(state: Any, rows: Array) -> tuple[Any, None]:
-        (weights, moments), (planes, policy, result, ended) = state, (x[rows] for x in data)
-
-        def loss(params: Any) -> tuple[Array, Any]:
-            (logits, value), statistics = tower.apply(
-                weights | {"params": params}, planes, learns=True, mutable=["batch_stats"]
-            )
-            errors = optax.softmax_cross_entropy(logits, policy)
-            return (errors + ended * optax.l2_loss(value, result)).mean(), statistics
-
-        slopes, statistics = jax.grad(loss, has_aux=True)(weights["params"])
-        changes, moments = optax.adam(how.rate).update(slopes, moments)
-        params = optax.apply_updates(weights["params"], changes)
-        return (statistics | {"params": params}, moments), None
-
     playing, shuffling = jax.random.split(key)
     data = self_play(how, tower, state[0], playing)
-    order = jax.random.permutation(shuffling, how.games * how.moves)
-    return lax.scan(update, state, order.reshape(-1, how.batch))[0]
+    order = np.asarray(jax.random.permutation(shuffling, how.games * how.moves))
+    # Not a scan: inside a loop, a CPU takes twenty times as long for a convolution's gradient.
+    for rows in order.reshape(-1, how.batch):
+        state = update(how, tower, state, data, rows)
+    return state
 
 
 class RawPolicy(players.Player):
@@ -140,12 +146,12 @@ def main(how: Settings) -> None:
     tower, key = Tower(how.blocks, how.channels), jax.random.key(how.seed)
     weights = jax.jit(tower.init)(key, jnp.zeros((1, *GO.observation_shape)))
     state = weights, optax.adam(how.rate).init(weights["params"])
-    step = jax.jit(iteration, static_argnums=(0, 1))
     player, done, rating_time = RawPolicy(tower), 0, 0.0
     for mark in how.seconds:
         while (seconds := time.process_time() - rating_time) < mark:
             done += 1
-            state = jax.block_until_ready(step(how, tower, state, jax.random.fold_in(key, done)))
+            state = iteration(how, tower, state, jax.random.fold_in(key, done))
+            jax.block_until_ready(state)
         player.weights = state[0]
         rating = arena.rate(player, 7, how.rating_games)
         found = {"seconds": round(seconds), "positions": done * how.games * how.moves}

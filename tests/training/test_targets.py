@@ -11,6 +11,7 @@ import jaxgo
 from jaxgo import search, training
 from jaxgo.training import methods
 from jaxgo.training.data import actors, selfplay
+from jaxgo.training.data.trajectory import Counters
 from jaxgo.training.methods import alphazero
 from jaxgo.training.run.program import Program
 from jaxgo.training.trainer import TrainState
@@ -36,6 +37,28 @@ def test_a_settled_game_ends_with_its_dead_stones_counted_dead(switch, number, e
     states = batch(jaxgo.from_board(trainer.model.rules, board, komi=15.5))
     ended, lead, _ = selfplay.results(trainer.recipe.selfplay, states, jnp.array([number]))
     assert (ended[0], lead[0]) == expected
+
+
+def test_a_game_that_the_network_is_sure_of_is_counted_by_its_ownership():
+    # By row of the batch: sure, played out, unsure of the points, and unsure of the winner.
+    sureness, values = np.float32([0.9, 0.9, 0.7, 0.9]), np.float32([0.9, 0.9, 0.9, -0.9])
+    owners = np.float32([[1, 1, -1]] * 3)
+
+    def evaluate(params, key, states):
+        mover = jaxgo.to_play(states).astype(jnp.float32)
+        owned = (sureness * mover)[:, None, None] * owners[None]
+        return search.Evaluation(jnp.zeros((4, 10)), values * mover, ownership=owned)
+
+    def actor(evaluate, params, key, states, memory):
+        return training.Choice(jnp.full(4, 4), jnp.zeros((4, 10)), jnp.zeros(4)), memory
+
+    states = jax.vmap(lambda _: jaxgo.new_game(jaxgo.Rules(3), 0.5))(jnp.arange(4))
+    counters = Counters(jnp.int32(0), jnp.zeros(4, jnp.int32), jnp.full(4, 3, jnp.int32))
+    settings = {"actor": actor, "counters": counters, "end_doubt": 0.2, "play_out_every": 4}
+    games = training.selfplay(evaluate, None, jax.random.key(0), states, 1, **settings)
+    assert games.ends[0].tolist() == [True, False, False, False]
+    assert (games.scores[0, 0], games.outcomes[0, 0]) == (2.5, 1)
+    assert (games.ownership[0, 0] == owners).all() and games.last.move_number[0] == 0
 
 
 def test_a_score_utility_teaches_the_better_margin_and_leaves_the_value_a_win_rate():

@@ -11,17 +11,20 @@ from pydantic import Field
 from jaxgo import search
 from jaxgo._compiling import compiled_once
 from jaxgo.go.benson import unconditional_life
-from jaxgo.go.evaluation import expected_komi
+from jaxgo.go.evaluation import Evaluation, expected_komi
 from jaxgo.go.moves import play
 from jaxgo.go.restarts import swap_if
 from jaxgo.go.scoring import outcome_of, ownership, score
 from jaxgo.go.setup import new_game
 from jaxgo.go.sharding import on_any_mesh, varying
-from jaxgo.go.state import State, is_over, mixed_size, on_board, to_play
+from jaxgo.go.state import State, is_over, mixed_size, on_board, point_count, to_play
 from jaxgo.playout.light import random_moves
 from jaxgo.training.data import actors
 from jaxgo.training.data.trajectory import Counters, Trajectory
 from jaxgo.training.recipe import build
+
+_JUDGE_EVERY = 5  # moves; odd, so that both colours are judged on their turn
+_SURE = 0.8  # a value
 
 
 class Play(actors.Searching):
@@ -32,6 +35,7 @@ class Play(actors.Searching):
     komi_spread: float = Field(default=0.0, ge=0)
     pass_after: int = Field(default=0, ge=0)
     end_settled: bool = False
+    end_doubt: float = Field(default=0.0, ge=0, le=0.5)
     play_out_every: int = Field(default=0, ge=0)
 
 
@@ -167,6 +171,15 @@ def _move(
 
     states = jax.vmap(play)(states, moves)
     ended, lead, owner = results(how, states, finished)
+    if how.end_doubt:
+        judge = functools.partial(_judged, how, evaluate, params, actor_key, states)
+        nothing = jnp.zeros_like(ended), lead, owner
+        is_sure, *verdict = lax.cond(time % _JUDGE_EVERY == 0, judge, lambda: nothing)
+        is_sure &= ~ended & _may_end_early(how, finished)
+        lead, owner = jax.tree.map(
+            functools.partial(jax.vmap(jnp.where), is_sure), verdict, [lead, owner]
+        )
+        ended |= is_sure
     if starts is None:
         fresh = jax.vmap(functools.partial(new_game, states.rules))(
             states.komi, size=mixed_size(states)
@@ -187,8 +200,26 @@ def results(how: Play, states: State, finished: Array) -> tuple[Array, Array, Ar
         return ended, lead, owner
     safe = jax.vmap(unconditional_life)(states)
     is_settled = (safe != 0).all((1, 2), where=on_board(states)) & ~ended
-    if every := how.play_out_every:
-        # A network that never sees a settled board never learns to pass on one.
-        is_settled &= (finished + jnp.arange(len(finished), dtype=jnp.int32)) % every != 0
+    is_settled &= _may_end_early(how, finished)
     lead = jnp.where(is_settled, safe.sum((1, 2), dtype=jnp.float32) - expected_komi(states), lead)
     return ended | is_settled, lead, jnp.where(is_settled[:, None, None], safe, owner)
+
+
+def _may_end_early(how: Play, finished: Array) -> Array | bool:
+    """A network that never sees a settled board never learns to pass on one."""
+    every = how.play_out_every
+    return not every or (finished + jnp.arange(len(finished), dtype=jnp.int32)) % every != 0
+
+
+def _judged(
+    how: Play, evaluate: Any, params: Any, key: Array, states: State
+) -> tuple[Array, Array, Array]:
+    """As `results`, for the games whose winner and territories the network is sure of."""
+    found, mover = Evaluation.of(evaluate(params, key, states)), to_play(states)
+    if found.ownership is None:
+        raise ValueError("end_doubt needs a network with ownership")
+    owned = jnp.where(on_board(states), found.ownership * mover[:, None, None], 0)
+    owner = jnp.sign(owned).astype(jnp.int8)
+    lead = owner.sum((1, 2), dtype=jnp.float32) - expected_komi(states)
+    is_clear = jnp.abs(owned).sum((1, 2)) >= (1 - how.end_doubt) * point_count(states)
+    return is_clear & (found.value * mover * jnp.sign(lead) > _SURE), lead, owner

@@ -59,6 +59,8 @@ class Recipe(recipe.Recipe):
         return super().derived() | {
             "selfplay.pass_after": length // 2,
             "selfplay.learn_after": min(length // self.selfplay.moves, self.iterations // 4),
+            # With one visit for each move, a search would never see a reply.
+            "selfplay.considered": min(max(2, -(-self.selfplay.simulations // 2)), 16),
             "selfplay.play_out_every": 4,
             "selfplay.kept_games": 4,
         }
@@ -101,19 +103,22 @@ class SelfPlaySource(Source):
         self._starts, self._seed = starts, recipe.seed
         looks_ahead = recipe.learning.horizon or given.objective is not None
         self._horizon = recipe.learning.horizon if looks_ahead else None
-        self._lacks_lead = (
-            bool(self._how.score_utility and not self._actor) and model.heads.lead is None
-        )
-        if self._lacks_lead:
-            self._how = self._how.model_copy(update={"score_utility": 0.0})
+        self._lacking = {}  # the settings that this network cannot serve, and what they need
+        if self._how.score_utility and not self._actor and model.heads.lead is None:
+            self._lacking["score_utility"] = "ownership, score or lead"
+        if self._how.end_doubt and (
+            model.heads.ownership is None or not recipe.learning.ownership_weight
+        ):
+            self._lacking["end_doubt"] = "trained ownership"
+        self._how = self._how.model_copy(update=dict.fromkeys(self._lacking, 0.0))
         if self._actor:
             first = actors.as_arrays(given.memory)
             self._layout = memory.Layout(self._memory_after, first, self._how.games)
             self._makes_memory = first is None and bool(jax.tree.leaves(self._layout.shapes))
 
     def caveats(self) -> list[str]:
-        note = "the network has no ownership, score or lead, so selfplay.score_utility is off"
-        return [note] if self._lacks_lead else []
+        note = "the network has no {1}, so selfplay.{0} is off"
+        return [note.format(*each) for each in self._lacking.items()]
 
     def load(self) -> State | None:
         return self._starts
