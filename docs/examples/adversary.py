@@ -12,7 +12,8 @@ victim, frozen = nets.evaluator(nets.load(VICTIM))
 SETTINGS = {"iterations": 160, "evaluate_every": 20, "evaluation.opponents": [VICTIM]}
 SETTINGS |= {"network": {"start_from": "selfplay-9x9", "blocks": 4, "channels": 32}}
 SETTINGS |= {"selfplay": {"games": 64, "moves": 32, "random_opening": 1, "value_lambda": 1}}
-SETTINGS |= {"learning": {"rate": 0.002, "updates": 32, "average": 0.995}}
+SETTINGS |= {"selfplay.end_doubt": 0, "selfplay.play_out_every": 4}
+SETTINGS |= {"learning": {"rate": 0.002, "updates": 32, "average": 0.995, "weight_decay": 0.01}}
 
 
 def attack(evaluate, params, key, states):

@@ -161,7 +161,8 @@ def test_opponents_with_one_file_name_stay_apart():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["7x7", "7x7-plain", "mixed", "9x9-cpu", "9x9-gpu", "9x9-zero", "19x19-hosts"]
+    "name",
+    ["7x7", "7x7-plain", "mixed", "9x9-cpu", "9x9-gpu", "9x9-zero", "19x19-gpu", "19x19-hosts"],
 )
 def test_a_self_play_recipe_traces_and_its_state_has_the_documented_size(name):
     state = Program(methods.trainer_for(name)).blank_state()
@@ -175,7 +176,7 @@ def test_a_self_play_recipe_traces_and_its_state_has_the_documented_size(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["9x9-zero", "19x19-hosts"])
+@pytest.mark.parametrize("name", ["9x9-zero", "19x19-gpu", "19x19-hosts"])
 def test_a_large_recipe_runs_when_scaled_down(name, tmp_path, unoptimised):
     small = {"network.blocks": 2, "network.channels": 8, "game.max_moves": 12, "iterations": 3}
     small |= {"selfplay.games": 4, "selfplay.moves": 16, "selfplay.window": 64}
