@@ -306,7 +306,7 @@ def objective_for(given: Given, own: Objective) -> Objective:
 
 
 def _is_isotropic(network: nnx.Module) -> bool:
-    return isinstance(network, nets.Network) and network.architecture.isotropic
+    return getattr(getattr(network, "architecture", None), "isotropic", False)
 
 
 def _scalar(name: str, value: Any) -> Array:
