@@ -58,7 +58,12 @@ def agree(start, client, capsys, monkeypatch, tmp_path_factory):  # noqa: F811
             results["play"] = engine(f"loadsgf {path} 1", *plays, "final_score")
         engine(f"loadsgf {path}", "final_score", f"printsgf {(copy := next(copies))}")
         results["printsgf"] = engine(f"loadsgf {copy}", "final_score")
-        assert results == dict.fromkeys(results, result_by_count(row["score"])), path
+        expected = dict.fromkeys(results, result_by_count(row["score"]))
+        assert page["settled"] == row["settled"], path
+        if row["result"].startswith("about"):  # The page then names no result, and no match ends.
+            estimate = result_by_count(round(row["estimate"]))
+            expected |= dict.fromkeys({"loadsgf", "play", "printsgf"} & results.keys(), estimate)
+        assert results == expected, path
         kinds = {"dead": dead, "dame": row.get("closing"), "handicap": record.handicap}
         return [kind for kind, is_so in (kinds | {"marks": text}).items() if is_so]
 
@@ -129,6 +134,7 @@ def test_a_saved_game_keeps_marks_that_the_scorer_would_not_make(start, tmp_path
     [("pro19", {"dead", "dame", "handicap"}), ("scored19", {"dead", "handicap", "marks"})],
 )
 def test_peoples_games(agree, data, folder, wanted):
-    paths = random.Random(0).sample(sorted(data(folder).rglob("*.sgf")), 200)
+    paths = sorted(data(folder).rglob("*.sgf"))
     counted = [path for path in paths if sgf.read(path)[0].margin is not None]
-    assert wanted <= {*agree(counted[:30])}
+    handicapped = [path for path in counted if sgf.read(path)[0].handicap]
+    assert wanted <= {*agree(random.Random(0).sample(counted, 20) + handicapped[:3])}
