@@ -2,7 +2,7 @@ import numpy as np
 
 import jaxgo
 from jaxgo import Game, Rules, features
-from tests.oracle import Oracle, liberties, owners
+from tests.oracle import Oracle, liberties, neighbours, owners, region
 
 
 def positions(moves=70):
@@ -43,3 +43,32 @@ def test_liberties_and_the_go_planes():
         expected[13] = oracle.moves[-1:] == [25]
         for plane, values in expected.items():
             assert np.allclose(planes[..., plane], values), plane
+
+
+def as_if_played(board, point, colour):
+    board, taken = board.copy(), set()
+    for near in neighbours(board.shape, point):
+        if board[near] == -colour and len(liberties(board, near)) == 1:
+            taken |= region(board, near)[0]
+    board[point] = colour
+    for stone in taken:
+        board[stone] = 0
+    return len(taken), len(region(board, point)[0]), len(liberties(board, point))
+
+
+def test_the_tactical_planes():
+    seen = np.zeros(20, bool)
+    for state, oracle, _ in positions():
+        board, expected = oracle.board, np.zeros((5, 5, 2, 2, 5))
+        for point in np.ndindex(5, 5):
+            for side, colour in enumerate((oracle.to_play, -oracle.to_play)):
+                if board[point] == -colour:
+                    continue
+                taken, size, free = as_if_played(board, point, colour)
+                counts = [2 * n / (n + 3) for n in (taken, size, free)]
+                expected[point][side, int(board[point] != 0)] = [*counts, free == 1, free == 2]
+        planes = np.asarray(features.tactical_planes(state))
+        np.testing.assert_allclose(planes[..., :16], features.go_planes(state), atol=1e-6)
+        np.testing.assert_allclose(planes[..., 16:], expected.reshape(5, 5, 20), atol=1e-6)
+        seen |= planes[..., 16:].any((0, 1))
+    assert seen.all()

@@ -145,8 +145,10 @@ def test_planes(function):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("function", [features.alphago_planes, features.katago_planes])
-def test_planes_with_ladders(function):
+@pytest.mark.parametrize(
+    "function", [features.alphago_planes, features.katago_planes, features.tactical_planes]
+)
+def test_planes_that_read_ahead(function):
     assert_same_planes(function, (7, 6), 9)
 
 
@@ -184,7 +186,7 @@ def test_a_networks_outputs():
 
 @pytest.mark.slow
 def test_an_isotropic_networks_outputs():
-    shape = nets.Architecture((7, 7), 2, 4, isotropic=True)
+    shape = nets.Architecture((7, 7), 2, 4, isotropic=True, activation="hard_swish")
     assert_same_outputs(nets.Network(shape, rngs=nnx.Rngs(0)), 3)
 
 

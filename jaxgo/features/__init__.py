@@ -5,6 +5,7 @@ from jaxgo.features.go import go_planes
 from jaxgo.features.katago import katago_planes
 from jaxgo.features.ladders import Ladders, ladders
 from jaxgo.features.liberties import liberties
+from jaxgo.features.tactics import tactical_planes
 from jaxgo.features.zero import observe
 
 __all__ = [
@@ -15,4 +16,5 @@ __all__ = [
     "ladders",
     "liberties",
     "observe",
+    "tactical_planes",
 ]

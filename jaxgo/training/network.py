@@ -23,11 +23,12 @@ from jaxgo.go.setup import new_game
 from jaxgo.go.state import State, mixed_size
 from jaxgo.nets import protocol
 from jaxgo.nets.evaluation import evaluate_network
+from jaxgo.nets.resnet import Activation, Planes
 from jaxgo.nets.weights import blank, load_alphago
 from jaxgo.training.data.batch import Batch, transformed
 from jaxgo.training.losses import Objective
 from jaxgo.training.optimiser import optimiser
-from jaxgo.training.recipe import Dtype, Section, Table
+from jaxgo.training.recipe import SHAPE, Dtype, Section, Table
 from jaxgo.training.run.divergence import root_mean_square
 from jaxgo.training.trainer import DEVICES, Given, Mean, Metrics, Model, Source, Trainer
 
@@ -45,24 +46,25 @@ class Residual(Stored):
     kind: Literal["resnet", "katago"] = "resnet"
     blocks: int = Field(default=6, ge=1)
     channels: int = Field(default=32, ge=1)
-    planes: Literal["go", "zero", "alphago"] = "go"
+    planes: Planes = "go"
     pooling: bool = True
     isotropic: bool = False
+    activation: Activation = "relu"
     normalised: bool = False
 
     def derived(self) -> Table:
-        """Trained weights bring their kind of layer."""
-        is_isotropic = False
+        """Trained weights bring their shape."""
+        found = None
         with contextlib.suppress(OSError, ValueError):  # A resumed run needs no such file.
             if self.start_from and self.kind == "resnet":
-                is_isotropic = _is_isotropic(nets.load(local_copy(self.start_from)))
-        return {"network.isotropic": is_isotropic}
+                found = nets.load(local_copy(self.start_from)).architecture
+        shape = found if isinstance(found, nets.Architecture) else type(self)()
+        return {f"network.{key}": getattr(shape, key) for key in SHAPE}
 
     def architecture(self, size: tuple[int, int]) -> Any:
         if self.kind == "katago":
             return nets.KataGoArchitecture.nested(self.blocks, self.channels, self.normalised)
-        shape = self.blocks, self.channels, self.planes, self.pooling, self.isotropic
-        return nets.Architecture(size, *shape)
+        return nets.Architecture(size, **{key: getattr(self, key) for key in SHAPE})
 
 
 class Stack(Stored):

@@ -22,6 +22,8 @@ from jaxgo.go.coordinates import parse_size
 from jaxgo.go.rules import MAX_SIZE, Ko, Rules
 
 VERSION = 1
+# The keys of `[network]` that a `start_from` file fills in.
+SHAPE = ("blocks", "channels", "planes", "pooling", "isotropic", "activation")
 
 Table = dict[str, Any]
 Dtype = Literal["float32", "bfloat16"]
@@ -202,7 +204,7 @@ def merged(*tables: Table) -> Table:
         if "game.size" in table and "game.sizes" in whole:
             whole |= {"game.sizes": [], "game.shares": []}
         if table.get("network.start_from") not in (None, "", whole.get("network.start_from")):
-            whole.pop("network.isotropic", None)
+            whole = {k: v for k, v in whole.items() if k.removeprefix("network.") not in SHAPE}
         whole = {k: v for k, v in whole.items() if not is_unsound(k, number(whole, k), table)}
         whole |= table
     return whole

@@ -249,7 +249,7 @@ class Trainer:
         turns = jax.random.split(learn_key, updates), jnp.arange(updates, dtype=jnp.int32)
         after, (measured, norms) = lax.scan(update, before, turns)
         if is_ready is not None:
-            after = jax.tree.map(lambda new, old: jnp.where(is_ready, new, old), after, before)
+            after = lax.cond(is_ready, lambda new, _: new, lambda _, old: old, after, before)
         state = state._replace(params=after[0], opt_state=after[1], average=after[2])
         state, learned = self.source.finish(state, measured)
         if taken := learned.keys() & {*_RESERVED, *collected}:

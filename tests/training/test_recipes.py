@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -39,14 +41,15 @@ def test_a_bad_setting_is_named(change, message):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("jaxgo-9x9", "add --set network.blocks=6 --set network.channels=64 .*planes=go$"),
+        ("jaxgo-9x9", "add --set network.blocks=6$"),
         ("alphago-19x19", "not a residual one"),
         ("jaxgo-9X9", "shipped network .*jaxgo-9x9"),
     ],
 )
 def test_a_start_that_does_not_fit_is_explained(source, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
-        methods.trainer_for(TINY, [f"network.start_from={source}"]).model.first_params()
+        changes = [f"network.start_from={source}", "network.blocks=2"]
+        methods.trainer_for(TINY, changes).model.first_params()
 
 
 @pytest.mark.parametrize(
@@ -128,7 +131,7 @@ def test_trained_weights_wait_for_the_buffer_to_fill():
     assert (wait(), wait(start), wait(start, "selfplay.learn_after=0")) == (0, 5, 0)
 
 
-def test_trained_weights_bring_their_kind_of_layer(tmp_path):
+def test_trained_weights_bring_their_shape(tmp_path):
     def model(name, *changes):
         return methods.trainer_for(name, changes).model
 
@@ -137,8 +140,9 @@ def test_trained_weights_bring_their_kind_of_layer(tmp_path):
     plain = model("9x9-cpu", "network.start_from=selfplay-9x9")
     assert (plain.architecture.isotropic, plain.symmetries) == (False, True)
     assert (new.architecture.isotropic, new.symmetries) == (True, False)
-    shape = "network.blocks=3", "network.channels=24"
-    assert model("9x9-gpu", *shape, f"network.start_from={file}").architecture.isotropic
+    assert plain.architecture == nets.load("selfplay-9x9").architecture
+    grown = model("9x9-gpu", f"network.start_from={file}").architecture
+    assert grown == dataclasses.replace(new.architecture, size=(9, 9))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

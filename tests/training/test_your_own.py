@@ -165,7 +165,7 @@ def test_a_run_records_no_setting_that_it_does_not_use(tmp_path):
 
     plain, mixed = recorded("plain", {}), recorded("mixed", {"game.sizes": [2, 3]})
     shape = {f"network.{key}" for key in ("kind", "blocks", "channels", "planes", "pooling")}
-    shape |= {"network.normalised", "network.isotropic"}
+    shape |= {"network.normalised", "network.isotropic", "network.activation"}
     assert plain.keys() - recorded("own", {}, Mine(size=3)).keys() == shape
     assert plain.keys() - mixed.keys() == {"game.size"}
     again = methods.trainer_of(recipe.changed("mixed", mixed), mixed)

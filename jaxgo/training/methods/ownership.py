@@ -4,6 +4,7 @@ Positions of all sizes lie in one graph, and a batch is as many as fit in so man
 games are soon easy, so each is drawn more often the greater its last loss was.
 """
 
+import contextlib
 import functools
 import math
 import os
@@ -53,6 +54,14 @@ class Net(recipe.Section):
     layers: int = Field(default=8, ge=1, le=64)
     channels: int = Field(default=32, ge=2, le=1024)
     start_from: str = ""
+
+    def derived(self) -> recipe.Table:
+        """Trained weights bring their width."""
+        channels = Net().channels
+        with contextlib.suppress(OSError, ValueError):  # A resumed run needs no such file.
+            if self.start_from:
+                channels = network.load(local_copy(self.start_from))["biases"].shape[1]
+        return {"network.channels": channels}
 
 
 class Learning(recipe.Section):

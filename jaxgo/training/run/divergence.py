@@ -32,8 +32,19 @@ def signs(before: Any, after: Any, large: float) -> dict[str, Array]:
 
 
 def root_mean_square(params: Any) -> Array:
-    leaves = jax.tree.leaves(params)
-    return jnp.sqrt(sum(jnp.square(x).sum() for x in leaves) / sum(x.size for x in leaves))
+    return jnp.sqrt(jnp.square(_numbers(params)).mean())
+
+
+def stays_finite(before: Any, after: Any) -> Array:
+    """A network's mask keeps the infinities that it was built with, and so may an optimiser."""
+    old, new = _numbers(before), _numbers(after)
+    return (jnp.isfinite(new) | (new == old)).all()
+
+
+def _numbers(tree: Any) -> Array:
+    """In one row, so that one kernel is compiled, and not one for each array."""
+    floats = [x for x in jax.tree.leaves(tree) if jnp.issubdtype(x.dtype, jnp.floating)]
+    return jnp.concatenate([x.ravel() for x in floats], dtype=jnp.float32)
 
 
 class Watch:

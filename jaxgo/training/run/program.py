@@ -98,18 +98,13 @@ class Program:
         )
         new, metrics = self._trainer.step(key, state, data)
         metrics = lax.pmean(jax.tree.map(jnp.float32, metrics), DEVICES)
-        # A network's mask keeps the infinities that it was built with, and so may an optimiser.
-        learned, old = ((each.params, each.opt_state) for each in (new, state))
-        flags = jax.tree.map(_is_sound, learned, old), jax.tree.map(jnp.isfinite, metrics)
-        finite = jnp.stack([each.all() for each in jax.tree.leaves(flags)]).all()
+        old, learned = ((each.params, each.opt_state) for each in (state, new))
+        blank = jax.tree.map(jnp.zeros_like, metrics)
+        finite = divergence.stays_finite((old, blank), (learned, metrics))
         model = self._trainer.model
         weights = model.weights(state.params), model.weights(new.params)
         health = divergence.signs(*weights, model.large_weights)
         return new._replace(iteration=state.iteration + 1), metrics | health | {"finite": finite}
-
-
-def _is_sound(new: Array, old: Array) -> Array | None:
-    return jnp.isfinite(new) | (new == old) if jnp.issubdtype(new.dtype, jnp.floating) else None
 
 
 def _compiler_options() -> dict[str, str]:
