@@ -11,18 +11,22 @@ import sys
 
 from matplotlib.figure import Figure
 
-PGX = "Pgx with mctx: {blocks}x{channels}, {simulations} simulations"
+PGX = "Pgx with mctx, at its best setting"
 
-curves = collections.defaultdict(list)
+curves = collections.defaultdict(dict)
 for row in map(json.loads, sys.stdin):
-    if (elo := row["elo"]) is not None:
-        (low, high), label = row["elo_interval"], "jaxgo" if "recipe" in row else PGX.format(**row)
-        curves[label].append((row["seconds"], elo, elo - low, high - elo))
+    if row["elo"] is not None:
+        is_ours = "recipe" in row
+        # Pgx's settings are rated at about the same times, and only the best is drawn.
+        best, time = (
+            curves["jaxgo" if is_ours else PGX],
+            round(row["seconds"], 0 if is_ours else -1),
+        )
+        best[time] = max(row["elo"], best.get(time, row["elo"]))
 figure = Figure(figsize=(6.4, 3.8), layout="constrained")
 axes = figure.subplots()
-for label, points in curves.items():
-    seconds, elos, *errors = zip(*sorted(points), strict=True)
-    axes.errorbar(seconds, elos, errors, marker="o", markersize=4, label=label)
+for label, best in curves.items():
+    axes.plot(*zip(*sorted(best.items()), strict=True), marker="o", markersize=4, label=label)
 axes.set(xscale="log", xlabel="CPU seconds from nothing, with compiling", ylabel="Elo on 7x7")
 axes.xaxis.set_major_formatter("{x:g}")
 axes.set_xticks([30, 60, 150, 300, 600, 1200])

@@ -23,6 +23,9 @@ def train(arguments: list[str], folder: str, checkout: Path | None) -> float:
     variables.pop("JAX_COMPILATION_CACHE_DIR", None)
     if checkout:
         variables["PYTHONPATH"] = str(checkout.resolve())
+        # By its name, it would find the installed recipe.
+        if (own := checkout.resolve() / "train" / f"{arguments[0]}.toml").is_file():
+            arguments = [str(own), *arguments[1:]]
     command, start = [sys.executable, "-m", "jaxgo", "train", *arguments], sum(os.times()[2:4])
     subprocess.run(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, check=True)
     return sum(os.times()[2:4]) - start

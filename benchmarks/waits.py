@@ -2,7 +2,7 @@
 
 taskset -c 0 python benchmarks/waits.py [WAIT...] [--checkout FOLDER]
 
-With a checkout, that version of jaxgo is measured in place of the installed one.
+With a checkout, that version of jaxgo is measured in place of this one.
 """
 
 import argparse
@@ -131,8 +131,9 @@ def memory() -> dict[str, int]:
 
 def training() -> dict[str, float]:
     """The whole command, for one iteration of the recipe `7x7`."""
-    start = sum(os.times()[2:4])
-    subprocess.run([*JAXGO, "train", "7x7", "--stop-at", "1"], capture_output=True, check=True)
+    # By its name, another checkout would find the installed recipe.
+    recipe, start = Path(os.environ["PYTHONPATH"], "train", "7x7.toml"), sum(os.times()[2:4])
+    subprocess.run([*JAXGO, "train", recipe, "--stop-at", "1"], capture_output=True, check=True)
     return {"7x7": round(sum(os.times()[2:4]) - start, 1)}
 
 
@@ -148,11 +149,10 @@ WAITS = {f.__name__: f for f in (first_move, first_moves, clock, memory, trainin
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("waits", nargs="*", default=list(WAITS), help=", ".join(WAITS))
-    parser.add_argument("--checkout", type=Path)
+    parser.add_argument("--checkout", type=Path, default=Path(__file__).parents[1])
     options = parser.parse_args()
     os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
-    if options.checkout:
-        os.environ["PYTHONPATH"] = str(options.checkout.resolve())
+    os.environ["PYTHONPATH"] = str(options.checkout.resolve())
     for name in options.waits:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             os.environ["XDG_CACHE_HOME"] = folder
