@@ -44,10 +44,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=6)
     options = parser.parse_args()
 
-    shape = nets.load(options.network).architecture
-    sizes = f"blocks={shape.blocks}", f"channels={shape.channels}"
-    whole = timings(options.recipe, *sizes, f"start_from={options.network}")
-    rest = timings(options.recipe, "blocks=1", "channels=2", 'start_from=""')
+    planes = f"planes={nets.load(options.network).architecture.planes}"
+    whole = timings(options.recipe, f"start_from={options.network}")
+    rest = timings(options.recipe, "blocks=1", "channels=2", planes, 'start_from=""')
     shares = [1 - next(rest) / next(whole) for _ in range(options.rounds)]
     low, median, high = np.percentile(shares, [0, 50, 100])
     print(f"the network's share: {median:.1%} ({low:.1%} to {high:.1%}; {options.rounds} rounds)")

@@ -77,8 +77,9 @@ def test_a_katago_file_teaches_several_boards_and_the_run_resumes(tmp_path):
 
 
 @pytest.mark.slow
-def test_your_own_network_learns_a_shipped_ones_moves(tmp_path):
-    pupil = nets.Network(nets.Architecture((5, 5), 2, 16), rngs=nnx.Rngs(0))
+@pytest.mark.parametrize("planes", ["go", "tactical"])
+def test_your_own_network_learns_a_shipped_ones_moves(planes, tmp_path):
+    pupil = nets.Network(nets.Architecture((5, 5), 2, 16, planes), rngs=nnx.Rngs(0))
     settings = TINY | {
         "teacher.network": "jaxgo-9x9",
         "learning.updates": 100,

@@ -6,6 +6,7 @@ import pytest
 from flax import nnx
 
 from jaxgo import nets, training
+from jaxgo.territory import network
 from jaxgo.training import methods, optimiser, recipe
 from jaxgo.training.methods import pipeline
 from jaxgo.training.run.program import Program
@@ -189,3 +190,11 @@ def test_a_large_recipe_runs_when_scaled_down(name, tmp_path, unoptimised):
     assert len(run.metrics) == 3 and run.metrics[-1]["gradient_norm"] > 0
     first, last = (nets.load(tmp_path / "snapshots" / f"{n}.safetensors") for n in (1, 3))
     assert nets.fingerprint(first) != nets.fingerprint(last)
+
+
+def test_trained_ownership_weights_bring_their_shape(tmp_path):
+    file = tmp_path / "own.safetensors"
+    model = methods.trainer_for("ownership", ['data.folders=["games"]']).model
+    model.save(network.random_params(jax.random.key(0), 3, 8), file, "")
+    changes = ['data.folders=["games"]', f"network.start_from={file}"]
+    assert methods.trainer_for("ownership", changes).model.first_params()["biases"].shape == (3, 8)

@@ -56,12 +56,12 @@ class Net(recipe.Section):
     start_from: str = ""
 
     def derived(self) -> recipe.Table:
-        """Trained weights bring their width."""
-        channels = Net().channels
+        """Trained weights bring their shape."""
+        shape = Net().layers, Net().channels
         with contextlib.suppress(OSError, ValueError):  # A resumed run needs no such file.
             if self.start_from:
-                channels = network.load(local_copy(self.start_from))["biases"].shape[1]
-        return {"network.channels": channels}
+                shape = network.load(local_copy(self.start_from))["biases"].shape
+        return {"network.layers": shape[0], "network.channels": shape[1]}
 
 
 class Learning(recipe.Section):

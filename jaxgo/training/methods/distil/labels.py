@@ -22,9 +22,10 @@ class Labels(NamedTuple):
     value: Array
     lead: Array
     ownership: Array  # float16[batch, rows, cols]
+    graded: Array | None = None  # float16: all the planes, if they hold more values than that
 
 
-def packed(planes: Array, seen: Evaluation, policy: Array) -> Labels:
+def packed(planes: Array, seen: Evaluation, policy: Array, is_graded: bool = False) -> Labels:
     """A teacher with no lead or no ownership gives zeros."""
     planes, shape = planes.astype(jnp.float32), planes.shape[:3]
     high, low = planes.max((1, 2)), planes.min((1, 2))
@@ -40,12 +41,15 @@ def packed(planes: Array, seen: Evaluation, policy: Array) -> Labels:
         ownership=jnp.asarray(
             jnp.zeros(shape) if seen.ownership is None else seen.ownership, jnp.float16
         ),
+        graded=planes.astype(jnp.float16) if is_graded else None,
     )
 
 
 def unpacked(labels: Labels) -> tuple[Array, Array]:
     """The planes, and bool[batch, rows, cols] for the board's points."""
     flags = jnp.unpackbits(labels.bits, -1, labels.levels.shape[-1] + 1) != 0
+    if labels.graded is not None:
+        return labels.graded.astype(jnp.float32), flags[..., -1]
     return jnp.where(flags[..., :-1], labels.levels[:, None, None], 0), flags[..., -1]
 
 
@@ -75,4 +79,5 @@ def padded(labels: Labels, size: tuple[int, int]) -> Labels:
         bits=jnp.pad(labels.bits, [*more, (0, 0)]),
         policy=jnp.pad(labels.policy, more, constant_values=NEVER),
         ownership=jnp.pad(labels.ownership, more),
+        graded=None if labels.graded is None else jnp.pad(labels.graded, [*more, (0, 0)]),
     )
