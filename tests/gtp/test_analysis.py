@@ -46,8 +46,10 @@ def test_each_dialect_has_its_own_scale(start):
     engine = start(SPEC)
     engine("komi -30")  # Black cannot lose.
     assert reports(first_report(engine, "lz-analyze b 10"))[0]["winrate"] == "10000"
-    assert float(reports(first_report(engine, "kata-analyze b 10"))[0]["winrate"]) == 1
-    assert float(reports(first_report(engine, "kata-analyze w 10"))[0]["winrate"]) == 0
+    # A running mean in float32 rounds by the visits made so far, which the clock decides.
+    for colour, share in (("b", 1), ("w", 0)):
+        best = reports(first_report(engine, f"kata-analyze {colour} 10"))[0]
+        assert float(best["winrate"]) == pytest.approx(share, abs=5e-5)
     assert not len(engine.record().moves)
 
 
