@@ -15,14 +15,13 @@ PGX = "Pgx with mctx, at its best setting"
 
 curves = collections.defaultdict(dict)
 for row in map(json.loads, sys.stdin):
-    if row["elo"] is not None:
-        is_ours = "recipe" in row
-        # Pgx's settings are rated at about the same times, and only the best is drawn.
-        best, time = (
-            curves["jaxgo" if is_ours else PGX],
-            round(row["seconds"], 0 if is_ours else -1),
-        )
-        best[time] = max(row["elo"], best.get(time, row["elo"]))
+    if (elo := row["elo"]) is None:
+        continue
+    if "recipe" in row:
+        best, time = curves["jaxgo"], row["seconds"]
+    else:  # Pgx's settings are rated at about the same times, and only the best is drawn.
+        best, time = curves[PGX], round(row["seconds"], -1)
+    best[time] = max(elo, best.get(time, elo))
 figure = Figure(figsize=(6.4, 3.8), layout="constrained")
 axes = figure.subplots()
 for label, best in curves.items():
